@@ -1,0 +1,100 @@
+"""One model at a time, written as someone who cares about speed would.
+
+The data sits on the device and is sliced into batches without a DataLoader, Adam is fused, and
+nothing is logged or saved. Each function trains one model and returns its validation error.
+"""
+
+import logging
+import warnings
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+
+def mlp(widths, dropout):
+    layers = [nn.Flatten()]
+    for inputs, outputs in pairwise(widths[:-1]):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True), nn.Dropout(dropout)]
+    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+
+
+def adam(model, decay):
+    weights = [p for p in model.parameters() if p.dim() > 1]
+    others = [p for p in model.parameters() if p.dim() == 1]
+    groups = [{"params": weights, "weight_decay": decay}, {"params": others}]
+    return torch.optim.Adam(groups, fused=True)
+
+
+class Batches:
+    def __init__(self, part, size, shuffle=False):
+        self.x, self.y = part
+        self.size, self.shuffle = size, shuffle
+
+    def __len__(self):
+        return -(-len(self.y) // self.size)
+
+    def __iter__(self):
+        if not self.shuffle:
+            return zip(self.x.split(self.size), self.y.split(self.size), strict=True)
+        order = torch.randperm(len(self.y), device=self.y.device)
+        return ((self.x[rows], self.y[rows]) for rows in order.split(self.size))
+
+
+def sums(model, x, y):
+    """The summed loss and the number of mistakes."""
+    logits = model(x)
+    return torch.stack([F.cross_entropy(logits, y, reduction="sum"), (logits.argmax(1) != y).sum()])
+
+
+def plain_loop(model, decay, train, val, epochs):
+    optimizer = adam(model, decay)
+    for _ in range(epochs):
+        model.train()
+        for x, y in train:
+            optimizer.zero_grad()
+            F.cross_entropy(model(x), y).backward()
+            optimizer.step()
+        model.eval()
+        with torch.inference_mode():
+            _, error = (sum(sums(model, x, y) for x, y in val) / len(val.y)).tolist()
+    return error
+
+
+def lightning(model, decay, train, val, epochs):
+    import lightning as L
+
+    class Module(L.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def training_step(self, batch):
+            return F.cross_entropy(self.model(batch[0]), batch[1])
+
+        def validation_step(self, batch):
+            loss, error = sums(self.model, *batch) / len(batch[1])
+            self.log_dict({"val_loss": loss, "val_error": error}, batch_size=len(batch[1]))
+
+        def configure_optimizers(self):
+            return adam(self.model, decay)
+
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        trainer = L.Trainer(
+            accelerator=val.x.device.type,
+            devices=1,
+            max_epochs=epochs,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+        )
+        trainer.fit(Module(), train, val)
+    return trainer.callback_metrics["val_error"].item()
+
+
+PEERS = {"plain loop": plain_loop, "Lightning": lightning}

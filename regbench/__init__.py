@@ -1,0 +1,26 @@
+"""Is my model overfitting, which regularizer fixes it, and is the difference real?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from regbench.analysis.comparison import compare
+    from regbench.core.errors import InputError, TrainingError
+    from regbench.study.train import train
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "TrainingError", "compare", "train"]
+
+# Loaded on first use, so that `compare` and `--help` never pay for torch.
+_HOMES = {
+    "InputError": "core.errors",
+    "TrainingError": "core.errors",
+    "compare": "analysis.comparison",
+    "train": "study.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regbench' has no attribute {name!r}")
+    return getattr(import_module(f"regbench.{_HOMES[name]}"), name)

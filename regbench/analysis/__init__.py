@@ -1,0 +1,1 @@
+"""Statistics on finished runs. Nothing here draws or prints."""

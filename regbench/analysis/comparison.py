@@ -1,0 +1,86 @@
+"""Comparing any runs: a ranking for each set of held-out rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from regbench.analysis.ranking import Group, rank
+from regbench.analysis.runs import Run, read_runs
+from regbench.core.errors import InputError, suggest
+from regbench.core.grouping import group_by
+from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric, rankable
+
+RunPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    groups: list[Group]
+    skipped: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"groups": [group.to_dict() for group in self.groups], "skipped": self.skipped}
+
+
+def compare(
+    runs: RunPath | Iterable[RunPath],
+    *,
+    baseline: RunPath | None = None,
+    metric: str | None = None,
+    test: bool = False,
+) -> Comparison:
+    """Rank run folders on their validation rows, and test each against the baseline.
+
+    `baseline` is a run's folder or name. `test` reports and tests the test rows instead; the
+    winner is still chosen on the validation rows.
+    """
+    paths = [Path(run) for run in ([runs] if isinstance(runs, str | PathLike) else runs)]
+    if baseline is not None and Path(baseline).is_dir():
+        paths.append(Path(baseline))
+    found, skipped = read_runs(paths)
+    if not found:
+        raise InputError(*skipped, "there is no finished run; `regbench train CONFIG` makes one")
+    groups = list(group_by(found, lambda run: run.summary.data.held_out).values())
+    if metric is not None:
+        known = list(
+            dict.fromkeys(name for run in found for name in rankable(run.summary.data.task))
+        )
+        if metric not in known:
+            raise InputError(f"these runs cannot be ranked on '{metric}'; {suggest(metric, known)}")
+    if test and not any(run.summary.data.rows["test"] for run in found):
+        raise InputError("these runs have no test rows; give them a share in `data.split`")
+    chosen = [] if baseline is None else _named(baseline, found)
+    return Comparison(
+        [
+            rank(group, _metric(group, metric), next((r for r in group if r in chosen), None), test)
+            for group in groups
+        ],
+        skipped,
+    )
+
+
+def _named(baseline: RunPath, runs: list[Run]) -> list[Run]:
+    """At most one run for each set of held-out rows."""
+    name = str(baseline)
+    matches = [run for run in runs if run.path == Path(baseline).resolve()] or [
+        run for run in runs if name in (run.path.name, run.summary.title, run.summary.label)
+    ]
+    if not matches:
+        titles = [run.summary.title for run in runs[:50]]
+        raise InputError(f"the baseline '{name}' is not a finished run; {suggest(name, titles)}")
+    if len({run.summary.data.held_out for run in matches}) < len(matches):
+        folders = ", ".join(run.path.name for run in matches)
+        raise InputError(f"several runs are named '{name}'; give the folder of one: {folders}")
+    return matches
+
+
+def _metric(runs: list[Run], asked: str | None) -> Metric:
+    task = runs[0].summary.data.task
+    if asked in rankable(task):
+        return METRICS[asked]
+    named = sorted({name for run in runs if (name := run.summary.metric) in rankable(task)})
+    if len(named) > 1:
+        raise InputError(f"the configs rank on {' and '.join(named)}; choose one with --metric")
+    return METRICS[named[0] if named else DEFAULT_METRIC[task]]

@@ -1,0 +1,158 @@
+"""Ranking runs that were scored on the same rows, and testing them against a baseline."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from regbench.analysis.runs import Run
+from regbench.analysis.significance import ALPHA, MIN_SEEDS, CrossedTest, Remedy, holm
+from regbench.core.metrics import Metric
+
+Verdict = Literal["baseline", "better", "worse", "undecided"]
+RowScores = dict[int, np.ndarray]
+
+
+@dataclass(eq=False)
+class Standing:
+    """One run's line in the table."""
+
+    run: Run
+    label: str
+    settings: dict[str, Any]
+    """Those that differ between the runs."""
+    seeds: int
+    mean: float | None
+    sd: float | None
+    train: float | None
+    diff: float | None = None
+    ci: tuple[float, float] | None = None
+    p: float | None = None
+    """After Holm's correction."""
+    verdict: Verdict = "undecided"
+    tied_with_best: bool = False
+    remedy: Remedy | None = None
+    test: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        values = vars(self) | {"run": self.run.path.name, "ci": self.ci and list(self.ci)}
+        values["to_settle"] = self.remedy and self.remedy._asdict()
+        return {key: value for key, value in values.items() if key != "remedy"}
+
+
+@dataclass
+class Group:
+    metric: Metric
+    split: Literal["val", "test"]
+    rows: int
+    baseline: Standing
+    winner: Standing | None
+    """Always chosen on the validation rows."""
+    runs: list[Standing] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "data": self.baseline.run.summary.data.source,
+            "metric": self.metric.name,
+            "split": self.split,
+            "rows": self.rows,
+            "baseline": self.baseline.run.path.name,
+            "winner": self.winner and self.winner.run.path.name,
+            "runs": [standing.to_dict() for standing in self.runs],
+        }
+
+
+def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -> Group:
+    runs = sorted(runs, key=lambda run: run.mildness)
+    val = {run: run.row_scores("val", metric) for run in runs}
+    scores = {run: run.row_scores("test", metric) for run in runs} if on_test else val
+    labels, differing = _labels(runs), _differing_keys(runs)
+    standings = {}
+    for run in runs:
+        means = [float(rows.mean()) for rows in scores[run].values()]
+        standings[run] = Standing(
+            run,
+            labels[run],
+            {key: value for key, value in run.summary.settings.items() if key in differing},
+            seeds=len(means),
+            mean=_mean(scores[run]),
+            sd=float(np.std(means, ddof=1)) if len(means) > 1 else None,
+            train=run.summary.mean("train", metric.name),
+        )
+
+    def badness(mean: float | None) -> float:
+        # Rounded, so that equal error counts tie and the milder run comes first.
+        return np.inf if mean is None else float(f"{metric.sign * mean:.12g}")
+
+    baseline = baseline or next((run for run in runs if run.summary.sound), runs[0])
+    winner = min(
+        (run for run in runs if val[run]), key=lambda r: badness(_mean(val[r])), default=None
+    )
+    _judge(standings, scores, baseline, metric)
+    if winner:
+        tests = _tests_against(scores, winner)
+        for run, p in zip(tests, holm([test.p for test in tests.values()])[0], strict=True):
+            standings[run].tied_with_best = bool(p >= ALPHA)
+    for run in runs if on_test else filter(None, (winner, baseline)):
+        standings[run].test = run.summary.mean("test", metric.name)
+    return Group(
+        metric,
+        "test" if on_test else "val",
+        rows=max((len(rows) for run in runs for rows in scores[run].values()), default=0),
+        baseline=standings[baseline],
+        winner=standings[winner] if winner else None,
+        runs=sorted(standings.values(), key=lambda standing: badness(standing.mean)),
+    )
+
+
+def _judge(
+    standings: dict[Run, Standing], scores: dict[Run, RowScores], baseline: Run, metric: Metric
+) -> None:
+    standings[baseline].verdict = "baseline"
+    tests = _tests_against(scores, baseline)
+    adjusted, levels = holm([test.p for test in tests.values()])
+    for (run, test), p, level in zip(tests.items(), adjusted, levels, strict=True):
+        standing = standings[run]
+        standing.diff, standing.ci, standing.p = test.mean, test.interval, float(p)
+        if p < ALPHA:
+            standing.verdict = "better" if metric.sign * test.mean < 0 else "worse"
+        else:
+            standing.remedy = test.remedy(level)
+    for run in standings.keys() - tests.keys() - {baseline}:
+        if len(differences := _paired(scores[run], scores[baseline])):
+            standings[run].diff = float(differences.mean())
+
+
+def _tests_against(scores: dict[Run, RowScores], other: Run) -> dict[Run, CrossedTest]:
+    tests = {}
+    for run in scores:
+        differences = _paired(scores[run], scores[other])
+        if run is not other and len(differences) >= MIN_SEEDS and differences.shape[1] > 1:
+            tests[run] = CrossedTest.of(differences)
+    return tests
+
+
+def _paired(first: RowScores, second: RowScores) -> np.ndarray:
+    return np.array([first[seed] - second[seed] for seed in first if seed in second])
+
+
+def _mean(scores: RowScores) -> float | None:
+    return float(np.mean(list(scores.values()))) if scores else None
+
+
+def _labels(runs: list[Run]) -> dict[Run, str]:
+    """The shortest kind of name that tells all the runs apart."""
+    is_one_study = len({run.summary.name for run in runs}) == 1
+    short = [(run.summary.label if is_one_study else "") or run.summary.title for run in runs]
+    for labels in (short, [run.path.name for run in runs]):
+        if len(set(labels)) == len(runs):
+            return dict(zip(runs, labels, strict=True))
+    return {run: str(run.path) for run in runs}
+
+
+def _differing_keys(runs: list[Run]) -> set[str]:
+    settings = [run.summary.settings for run in runs]
+    keys = {key for values in settings for key in values}
+    return {
+        key for key in keys if any(values.get(key) != settings[0].get(key) for values in settings)
+    }

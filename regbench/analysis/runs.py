@@ -1,0 +1,80 @@
+"""Finished runs, read for comparing."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from regbench.core.errors import InputError
+from regbench.core.grouping import group_by
+from regbench.core.metrics import Metric, Outcome
+from regbench.store.folder import SUMMARY, RunFolder
+from regbench.store.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    path: Path
+    summary: Summary
+    outcomes: dict[str, dict[str, Outcome]]
+
+    def row_scores(self, part: str, metric: Metric) -> dict[int, np.ndarray]:
+        """Each row's score under each seed that is sound in all its folds."""
+        assert metric.per_row
+        scores = {}
+        for seed, members in group_by(self.summary.members, lambda member: member.seed).items():
+            folds = [self.outcomes.get(member.key, {}).get(part) for member in members]
+            sound = [fold for fold in folds if fold]
+            if len(sound) < len(folds):
+                continue
+            if part == "val" and len(sound) > 1:
+                sound = [_out_of_fold(sound)]
+            scores[seed] = sum(metric.per_row(fold).astype(float) for fold in sound) / len(sound)
+        return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
+
+    @property
+    def mildness(self) -> tuple[int, list[float], str, str]:
+        """Sorts by the fewest methods, then the weakest values, then the name."""
+        methods = self.summary.methods
+        return (
+            len(methods),
+            [methods[key] for key in sorted(methods)],
+            self.summary.title,
+            self.path.name,
+        )
+
+
+def _out_of_fold(folds: list[Outcome]) -> Outcome:
+    joined = {name: np.concatenate([vars(fold)[name] for fold in folds]) for name in vars(folds[0])}
+    return Outcome(**joined).of_rows(joined["rows"].argsort())
+
+
+def read_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
+    """The runs that count, and why each other path does not."""
+    runs, skipped = [], []
+    for path in {path.resolve(): path for path in _with_children(paths)}.values():
+        folder = RunFolder(path)
+        try:
+            summary = folder.summary()
+            runs.append(Run(path.resolve(), summary, folder.outcomes(summary)))
+        except InputError as error:
+            skipped += error.problems
+    for alike in group_by(list(runs), lambda run: run.summary.setting).values():
+        newest = max(alike, key=lambda run: run.summary.timing.finished)
+        for run in alike:
+            if run.summary.hash != newest.summary.hash:
+                runs.remove(run)
+                skipped.append(
+                    f"{run.path.name}: {newest.path.name} is the same setting with newer code"
+                )
+    return runs, skipped
+
+
+def _with_children(paths: Iterable[Path]) -> Iterator[Path]:
+    """A folder of runs stands for its runs."""
+    for path in paths:
+        if not (path / SUMMARY).exists() and any(path.glob(f"*/{SUMMARY}")):
+            yield from sorted(child for child in path.iterdir() if not child.name.startswith("."))
+        else:
+            yield path

@@ -1,0 +1,107 @@
+"""Is a difference real? A test that allows for both the seeds and the choice of held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+MIN_SEEDS = 3
+MOST_SEEDS_TO_ASK = 200
+
+
+class Remedy(NamedTuple):
+    """What would make a difference of the observed size significant. Both None: nothing would."""
+
+    more_seeds: int | None = None
+    times_the_rows: float | None = None
+
+
+@dataclass(frozen=True)
+class CrossedTest:
+    """The crossed random-effects model, on a table of differences by seed and row."""
+
+    mean: float
+    seeds: int
+    rows: int
+    between_seeds: float
+    between_rows: float
+    residual: float
+    """The three mean squares, S, R and E."""
+
+    @classmethod
+    def of(cls, differences: np.ndarray) -> "CrossedTest":
+        """Needs two seeds and two rows."""
+        seeds, rows = differences.shape
+        by_seed, by_row, mean = (
+            differences.mean(axis=1),
+            differences.mean(axis=0),
+            differences.mean(),
+        )
+        residuals = differences - by_seed[:, None] - by_row + mean
+        return cls(
+            float(mean),
+            seeds,
+            rows,
+            between_seeds=rows * by_seed.var(ddof=1),
+            between_rows=seeds * by_row.var(ddof=1),
+            residual=np.square(residuals).sum() / ((seeds - 1) * (rows - 1)),
+        )
+
+    @property
+    def p(self) -> float:
+        return float(self._p_with(self.seeds, self.rows))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """95%."""
+        error, freedom = self._error_and_freedom(self.seeds, self.rows)
+        reach = float(error * stdtrit(freedom, 1 - ALPHA / 2))
+        return self.mean - reach, self.mean + reach
+
+    def remedy(self, level: float) -> Remedy:
+        """The least that would bring p under `level`, were the estimates exact."""
+        extra = np.arange(1, MOST_SEEDS_TO_ASK + 1)
+        if (enough := self._p_with(self.seeds + extra, self.rows) < level).any():
+            return Remedy(more_seeds=int(extra[enough.argmax()]))
+        factors = np.array([1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100])
+        for more in (0, 20):
+            if (enough := self._p_with(self.seeds + more, self.rows * factors) < level).any():
+                return Remedy(more or None, float(factors[enough.argmax()]))
+        return Remedy()
+
+    def _p_with(self, seeds: Any, rows: Any) -> Any:
+        error, freedom = self._error_and_freedom(seeds, rows)
+        with np.errstate(divide="ignore"):
+            t = np.divide(abs(self.mean), error) if self.mean else np.zeros_like(error)
+        return 2 * stdtr(freedom, -t)
+
+    def _error_and_freedom(self, seeds: Any, rows: Any) -> tuple[Any, Any]:
+        """The standard error, and Satterthwaite's degrees of freedom, for a table of any size."""
+        e = self.residual
+        s, r = (
+            square + max(square - e, 0) * (grown - 1)
+            for square, grown in (
+                (self.between_seeds, rows / self.rows),
+                (self.between_rows, seeds / self.seeds),
+            )
+        )
+        v = np.maximum(s + r - e, np.maximum(s, r))
+        if not np.any(v):
+            return v, np.ones_like(v)
+        parts = (s / v) ** 2 / (seeds - 1) + (r / v) ** 2 / (rows - 1)
+        return np.sqrt(v / (seeds * rows)), 1 / (parts + (e / v) ** 2 / ((seeds - 1) * (rows - 1)))
+
+
+def holm(p_values: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """Each adjusted p-value, and the level that its raw one has to get under."""
+    order = np.argsort(p_values, kind="stable")
+    factors = np.arange(len(order), 0, -1)
+    adjusted, levels = np.empty(len(order)), np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * factors).clip(max=1)
+    # The step down ends at the first failure, whose level then holds for all the rest.
+    passed = int((adjusted < ALPHA).sum())
+    levels[order] = ALPHA / np.maximum(factors, len(order) - passed)
+    return adjusted, levels

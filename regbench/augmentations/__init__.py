@@ -1,0 +1,1 @@
+"""A module per method under `augmentation`."""

@@ -1,0 +1,17 @@
+"""Gaussian noise on the inputs."""
+
+from regbench.augmentations.base import Augmentation, Rows
+from regbench.core.settings import NonNegative
+
+
+class Noise(Augmentation):
+    """Adds N(0, sd²) to every value, unclipped. For images `sd` is a share of the range from
+    black to white; for tables, of each column's standard deviation."""
+
+    main = "sd"
+    order = 2
+
+    sd: NonNegative
+
+    def apply(self, rows: Rows) -> None:
+        rows.x.addcmul_(rows.normal(self.key, *rows.x.shape[1:]), rows.spread, value=self.sd)

@@ -1,0 +1,34 @@
+"""Quarter turns."""
+
+from math import pi
+from typing import Any
+
+from torch import Tensor
+
+from regbench.augmentations.base import Geometric, Rows, affine
+from regbench.core.settings import Share
+
+
+class Rotate90(Geometric):
+    """With chance p, turns an image by 90, 180 or 270 degrees.
+
+    `true` is p = 0.75, which makes all four directions equally likely.
+    """
+
+    main = "p"
+    order = -4
+
+    p: Share
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return super().long_form(0.75 if value is True else value)
+
+    def source_of(self, rows: Rows) -> Tensor:
+        chance, choice = rows.uniform(self.key, 2).unbind(1)
+        angle = (chance < self.p) * (3 * choice).ceil() * (pi / 2)
+        cos, sin = angle.cos().round(), angle.sin().round()
+        return affine(rows.x, cos, -sin, sin, cos)
+
+    def changes_symbols(self) -> bool:
+        return True

@@ -1,0 +1,47 @@
+"""The command line. Each command imports the library only once it runs, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from regbench import __version__
+from regbench.cli import compare, train
+from regbench.cli.messages import say
+from regbench.core.errors import InputError, TrainingError
+
+MOST_PROBLEMS = 30
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(train.train)
+app.command()(compare.compare)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"regbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def regbench(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Is my model overfitting, which regularizer fixes it, and is the difference real?"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="regbench")
+    except InputError as error:
+        for problem in error.problems[:MOST_PROBLEMS]:
+            say("error", problem)
+        if len(error.problems) > MOST_PROBLEMS:
+            say("error", f"and {len(error.problems) - MOST_PROBLEMS:,} more")
+        sys.exit(2)
+    except TrainingError as error:
+        say("error", str(error))
+        sys.exit(1)

@@ -1,0 +1,35 @@
+"""`regbench train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regbench
+
+
+def train(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated."),
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Where run folders go.")] = Path("runs"),
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    fresh: Annotated[bool, typer.Option("--fresh", help="Train finished runs again.")] = False,
+) -> None:
+    """Train configs and print their run folders.
+
+    \b
+    Example:
+      regbench train configs/mnist_l2.yaml --set regularization.l2=10
+    """
+    folders: list[Path] = []
+    try:
+        folders = regbench.train(configs, set=overrides or (), out=out, device=device, fresh=fresh)
+    except regbench.TrainingError as error:
+        folders = error.folders
+        raise
+    finally:
+        for folder in folders:
+            typer.echo(folder)

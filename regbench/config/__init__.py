@@ -1,0 +1,1 @@
+"""YAML, overrides and sweeps, turned into frozen, validated settings."""

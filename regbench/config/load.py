@@ -1,0 +1,133 @@
+"""From config files and overrides to the runs that they ask for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from regbench.config import sweep, yaml_text
+from regbench.config.keys import STUDY_KEYS
+from regbench.config.schema import UNTRAINED_KEYS, Config
+from regbench.config.tree import Node, merge, nested
+from regbench.config.validation import validate
+from regbench.core.errors import InputError
+from regbench.core.wording import setting
+
+Source = str | PathLike[str] | Mapping[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A run that was asked for."""
+
+    config: Config
+    label: str
+    """Its variant, and its swept and overridden values."""
+    sweep: int | None
+    """Shared by the runs of one swept file."""
+    tree: Node
+    """Where each value was written."""
+
+
+def load(sources: Sequence[Source], overrides: Overrides = ()) -> list[Request]:
+    """Every run of every source, or an error that lists all that is wrong with them."""
+    requests, problems = [], []
+    changes = _parse_overrides(overrides)
+    for index, source in enumerate(sources):
+        try:
+            for tree, label, is_swept in _expand(_read(source), changes):
+                try:
+                    config = validate(Config, tree)
+                    requests.append(Request(config, label, index if is_swept else None, tree))
+                except InputError as error:
+                    problems += error.problems
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return requests
+
+
+def _parse_overrides(overrides: Overrides) -> dict[str, Node]:
+    if isinstance(overrides, Mapping):
+        return {key: Node.of(value, f"override {key}") for key, value in overrides.items()}
+    changes = {}
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not (key.strip() and equals and value.strip()):
+            raise InputError(f"--set {text}: expected KEY=VALUE, as in training.epochs=20")
+        changes[key.strip()] = yaml_text.parse(value, f"--set {text}")
+    return changes
+
+
+def _read(source: Source) -> Node:
+    if isinstance(source, Mapping):
+        return _inherit(Node.of(source, "config"), Path(), ())
+    path = Path(source)
+    tree = _inherit(yaml_text.read(path), path.parent, (path.resolve(),))
+    if "name" not in tree.value or tree.value["name"].value is None:
+        tree = merge(tree, nested("name", Node(path.stem, str(path))))
+    return Node(tree.value, str(path))
+
+
+def _inherit(tree: Node, folder: Path, children: tuple[Path, ...]) -> Node:
+    """Put the tree on top of the file that it extends. A name is not inherited."""
+    link = tree.value.get("extends")
+    if link is None or link.value is None:
+        return tree.without("extends")
+    if not isinstance(link.value, str):
+        raise InputError(f"{link.origin}: extends: expected one file's path, got {link.plain()!r}")
+    path = folder / Path(link.value).expanduser()
+    if path.resolve() in children:
+        raise InputError(f"{link.origin}: extends: {path} leads back here; break the circle")
+    parent = yaml_text.read(path, named_at=link.origin)
+    parent = _inherit(parent, path.parent, (*children, path.resolve()))
+    return merge(parent.without("name"), tree.without("extends"))
+
+
+def _expand(tree: Node, changes: dict[str, Node]) -> Iterator[tuple[Node, str, bool]]:
+    """Each run's values, in rising precedence: the file, its variant, its sweep, overrides."""
+    if "extends" in changes:
+        raise InputError(f"{changes['extends'].origin}: `extends` belongs in the file")
+    of_study = {key: node for key, node in changes.items() if key.split(".")[0] in STUDY_KEYS}
+    changes = {key: node for key, node in changes.items() if key not in of_study}
+    tree = _apply(tree, of_study)
+    variants = sweep.variants(tree.value.get("variants")) or {"": {}}
+    axes = {
+        key: values
+        for key, values in sweep.axes(tree.value.get("sweep")).items()
+        if not _is_pinned(key, changes)
+    }
+    if (runs := len(variants) * prod(map(len, axes.values()))) > sweep.MAX_RUNS:
+        raise InputError(
+            f"{tree.origin}: this makes {runs:,} runs and the limit is {sweep.MAX_RUNS:,}; "
+            "sweep fewer values"
+        )
+    shown = {key: changes[key] for key in sorted(changes) if key not in UNTRAINED_KEYS}
+    for name, variant in variants.items():
+        varied = _apply(tree.without(*STUDY_KEYS), variant)
+        for values in product(*axes.values()):
+            point = dict(zip(axes, values, strict=True))
+            words = [setting(key, node.plain()) for key, node in (point | shown).items()]
+            label = " ".join(filter(None, (name, *words)))
+            yield _apply(_apply(varied, point), changes), label, bool(axes)
+
+
+def _is_pinned(key: str, changes: dict[str, Node]) -> bool:
+    """Whether an override gives the swept key one value, or replaces a map above it."""
+    steps = key.split(".")
+    for changed, change in changes.items():
+        written, node = nested(changed, change).find(steps)
+        if written == steps[: len(written)] and not node.is_map:
+            return True
+    return False
+
+
+def _apply(tree: Node, changes: dict[str, Node]) -> Node:
+    for key, node in changes.items():
+        tree = merge(tree, nested(key, node))
+    return tree

@@ -1,0 +1,62 @@
+"""The `training` section of a config."""
+
+from collections.abc import Hashable
+from math import cos, pi
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from regbench.core.settings import Count, Positive, Rate, Settings, Share
+
+
+class Schedule(Settings):
+    """How the learning rate moves from epoch to epoch."""
+
+    main = "kind"
+
+    kind: Literal["constant", "step", "cosine"] = "constant"
+    every: Count | None = None
+    """`step`: epochs between two cuts; by default a third of the epochs."""
+    factor: Annotated[Share, Field(gt=0)] = 0.1
+
+    @model_validator(mode="after")
+    def _only_steps_are_sized(self) -> "Schedule":
+        if self.kind != "step" and (self.every or self.factor != 0.1):
+            raise ValueError(f"`every` and `factor` need `kind: step`, not {self.kind}")
+        return self
+
+    def share(self, done: int, epochs: int) -> float:
+        """Of the full rate, after `done` epochs: torch's `StepLR` and `CosineAnnealingLR`."""
+        if self.kind == "step":
+            return self.factor ** (done // (self.every or -(-epochs // 3)))
+        if self.kind == "cosine":
+            return (1 + cos(pi * min(done / epochs, 1))) / 2
+        return 1.0
+
+
+class Training(Settings):
+    optimizer: Literal["sgd", "adam", "adamw"] = "adam"
+    lr: Positive = 1e-3
+    momentum: Rate = 0.9
+    """SGD's momentum, or Adam's β1."""
+    batch_size: Count = 128
+    epochs: Count = 100
+    schedule: Schedule = Schedule()
+    clip_norm: Positive | None = None
+    precision: Literal["float32", "float64"] = "float32"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sgd_takes_larger_steps(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("optimizer") == "sgd":
+            return {"lr": 0.01} | value
+        return value
+
+    @property
+    def rates(self) -> Hashable:
+        """Equal for settings whose learning rates are equal in every epoch."""
+        return self.lr, self.schedule, None if self.schedule.kind == "constant" else self.epochs
+
+    def lr_at(self, epoch: int) -> float:
+        """Epochs count from 1."""
+        return self.lr * self.schedule.share(epoch - 1, self.epochs)

@@ -1,0 +1,89 @@
+"""Config values that remember where they were written, and how they override each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike, fspath
+from typing import Any
+
+from regbench.config.keys import settings_at
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any
+    """A dict of nodes, a list of nodes, or a plain value."""
+    origin: str
+    """Such as `mnist.yaml:12`."""
+
+    @classmethod
+    def of(cls, value: Any, origin: str) -> "Node":
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return cls({str(key): cls.of(item, origin) for key, item in value.items()}, origin)
+        if isinstance(value, list | tuple | range):
+            return cls([cls.of(item, origin) for item in value], origin)
+        return cls(fspath(value) if isinstance(value, PathLike) else value, origin)
+
+    @property
+    def is_map(self) -> bool:
+        return isinstance(self.value, dict)
+
+    def plain(self) -> Any:
+        if self.is_map:
+            return {key: node.plain() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return self.value
+
+    def without(self, *keys: str) -> "Node":
+        return Node({key: node for key, node in self.value.items() if key not in keys}, self.origin)
+
+    def find(self, path: Sequence[str | int]) -> tuple[list[str | int], "Node"]:
+        """The steps of a path that were written, and the node that they lead to."""
+        node, written = self, []
+        for step in path:
+            if node.is_map and step in node.value:
+                node = node.value[step]
+            elif isinstance(node.value, list) and step in range(len(node.value)):
+                node = node.value[int(step)]
+            else:
+                continue
+            written.append(step)
+        return written, node
+
+
+def nested(dotted: str, node: Node) -> Node:
+    """`a.b` and a value, as `{a: {b: value}}`. The keys inside a sweep keep their dots."""
+    for key in reversed(dotted.split(".", 1 if dotted.startswith("sweep.") else -1)):
+        node = Node({key: node}, node.origin)
+    return node
+
+
+def merge(base: Node | None, over: Node, path: tuple[str, ...] = ()) -> Node:
+    """Maps merge key by key; anything else, and a map of another `kind`, replaces."""
+    if base is None or not over.is_map or (len(path) == 2 and path[0] == "sweep"):
+        return over
+    base = _spelt_out(base, path)
+    if not base.is_map or _kind_changes(base, over):
+        return over
+    merged = dict(base.value)
+    for key, node in over.value.items():
+        merged[key] = merge(merged.get(key), node, (*path, key))
+    return Node(merged, base.origin)
+
+
+def _spelt_out(node: Node, path: tuple[str, ...]) -> Node:
+    """So that `dropout.input` adds to a `dropout: 0.5`."""
+    classes = settings_at(path)
+    if node.is_map or node.value is None or node.value is False or not classes:
+        return node
+    try:
+        return Node.of(classes[0].long_form(node.plain()), node.origin)
+    except ValueError:
+        return Node.of({classes[0].main: node.plain()}, node.origin)
+
+
+def _kind_changes(base: Node, over: Node) -> bool:
+    kinds = [node.value["kind"].plain() for node in (base, over) if "kind" in node.value]
+    return len(kinds) == 2 and kinds[0] != kinds[1]

@@ -1,0 +1,125 @@
+"""YAML as people mean it: `1e-3` is a number, `no` and `010` are text, a key stands once."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from charset_normalizer import from_bytes
+
+from regbench.config.tree import Node
+from regbench.core.errors import InputError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+
+_DIGITS = r"(0|[1-9][0-9]*(_[0-9]+)*)"
+_SCALARS: dict[str, tuple[str, Any]] = {
+    "null": (r"~|null|Null|NULL|", lambda _: None),
+    "bool": (r"true|True|TRUE|false|False|FALSE", lambda text: text.lower() == "true"),
+    "int": (rf"[-+]?{_DIGITS}", int),
+    "float": (rf"[-+]?({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", float),
+    "merge": ("<<", str),
+}
+_TAG = "tag:yaml.org,2002:"
+_RESOLVERS = [(_TAG + name, re.compile(rf"({form})\Z")) for name, (form, _) in _SCALARS.items()]
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {None: _RESOLVERS}  # noqa: RUF012
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes any text that either this reader or a standard one would take for something else."""
+
+    yaml_implicit_resolvers = {**yaml.SafeDumper.yaml_implicit_resolvers, None: _RESOLVERS}  # noqa: RUF012
+
+
+def dump(values: dict[str, Any]) -> str:
+    return yaml.dump(
+        values, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
+
+
+def read(path: Path, named_at: str | None = None) -> Node:
+    """The map in a config file."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        where = f"{named_at}: " if named_at else ""
+        raise InputError(f"{where}cannot read {path}: {error.strerror}; check the path") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: a config may have {MAX_BYTES:,} bytes; is this the right file?")
+    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise InputError(f"{path}: this is not text; a config is a YAML file")
+    node = parse(str(text), str(path), numbered=True)
+    if not node.is_map:
+        raise InputError(f"{path}:1: expected `key: value` lines, such as `data: {{source: wine}}`")
+    return node
+
+
+def parse(text: str, source: str, numbered: bool = False) -> Node:
+    reader = _Reader(source, numbered)
+    try:
+        root = yaml.compose(text, Loader=_Loader)
+        node = reader.convert(root, root) if root else Node(None, source)
+    except yaml.MarkedYAMLError as error:
+        cause = ", ".join(part for part in (error.context, error.problem) if part)
+        if "'\\t'" in cause:
+            cause = "found a tab; YAML takes spaces only"
+        mark = error.problem_mark
+        if error.context_mark and error.context and "block" not in error.context:
+            mark = error.context_mark
+        raise InputError(f"{reader.origin(mark)}: not valid YAML: {cause}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise InputError(f"{source}: nested too deeply, or an alias holds itself") from None
+    if reader.problems:
+        raise InputError(*reader.problems)
+    return node
+
+
+class _Reader:
+    def __init__(self, source: str, numbered: bool) -> None:
+        self._source, self._numbered, self._values = source, numbered, 0
+        self.problems: list[str] = []
+
+    def origin(self, mark: Any) -> str:
+        return f"{self._source}:{mark.line + 1}" if self._numbered else self._source
+
+    def convert(self, node: yaml.Node, label: yaml.Node) -> Node:
+        """`label` is the node's key, whose line is the one to name."""
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise ValueError(f"its aliases expand to more than {MAX_VALUES:,} values")
+        origin = self.origin(label.start_mark)
+        if isinstance(node, yaml.MappingNode):
+            return Node(self._convert_map(node), origin)
+        if isinstance(node, yaml.SequenceNode):
+            return Node([self.convert(item, item) for item in node.value], origin)
+        _, convert = _SCALARS.get(node.tag.removeprefix(_TAG), ("", str))
+        return Node(convert(node.value), origin)
+
+    def _convert_map(self, node: yaml.MappingNode) -> dict[str, Node]:
+        inherited: dict[str, Node] = {}
+        own: dict[str, Node] = {}
+        for key, value in node.value:
+            item = self.convert(value, key)
+            if key.tag == _TAG + "merge":
+                for parent in item.value if isinstance(item.value, list) else [item]:
+                    if not parent.is_map:
+                        raise ValueError("`<<` takes a map, or a list of maps")
+                    inherited = parent.value | inherited
+            elif not isinstance(key, yaml.ScalarNode):
+                self.problems.append(f"{item.origin}: a key must be a word; check the brackets")
+            elif key.value in own:
+                first = own[key.value].origin
+                self.problems.append(
+                    f"{item.origin}: duplicate key '{key.value}' (also at {first}); keep one"
+                )
+            else:
+                own[key.value] = item
+        return inherited | own

@@ -1,0 +1,103 @@
+"""Random draws, keyed so that a member gets the same ones in any company and on any device.
+
+A stream is a (seed, fold). Each epoch and each purpose of a stream has a generator of its own.
+Only a generator's raw output is used, which NumPy keeps the same from release to release.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from math import prod, sqrt
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Stream = tuple[int, int | None]
+LEVELS = 2**16
+"""A draw has 16 bits: four come from each word of a generator."""
+
+
+def generator(stream: Stream, epoch: int, purpose: str) -> np.random.SFC64:
+    key = blake2b(repr((stream, epoch, purpose)).encode(), digest_size=16)
+    return np.random.SFC64(int.from_bytes(key.digest()))
+
+
+def shuffled(rows: np.ndarray, stream: Stream, epoch: int) -> np.ndarray:
+    return rows[generator(stream, epoch, "order").random_raw(len(rows)).argsort()]
+
+
+def initial_uniform(stream: Stream, name: str, shape: tuple[int, ...], bound: float) -> Tensor:
+    """Float64 starting values between -bound and bound."""
+    words = generator(stream, 0, name).random_raw(shape).view(np.int64)
+    return torch.from_numpy(words * (bound / 2**63))
+
+
+def to_uniform(levels: Tensor) -> Tensor:
+    """In (0, 1)."""
+    return (levels + (LEVELS / 2 + 0.5)).div_(LEVELS)
+
+
+def to_normal(levels: Tensor) -> Tensor:
+    return (levels + 0.5).div_(LEVELS / 2).erfinv_().mul_(sqrt(2))
+
+
+class EpochDraws:
+    """One epoch's draws for several streams, however the epoch is cut into blocks of steps."""
+
+    def __init__(self, streams: Sequence[Stream], epoch: int, device: torch.device) -> None:
+        self._streams, self._epoch, self._device = streams, epoch, device
+        self._generators: dict[str, list[np.random.SFC64]] = {}
+
+    def take(self, purpose: str, steps: int, shape: tuple[int, ...]) -> Tensor:
+        """The next steps' levels: int16 of shape (steps, streams, *shape)."""
+        if purpose not in self._generators:
+            self._generators[purpose] = [generator(s, self._epoch, purpose) for s in self._streams]
+        size = prod(shape)
+        words = [
+            source.random_raw((steps, 1, -(-size // 4))) for source in self._generators[purpose]
+        ]
+        joined = words[0] if len(words) == 1 else np.concatenate(words, axis=1)
+        levels = torch.from_numpy(joined.view(np.int16)).to(self._device)
+        return levels[..., :size].reshape(steps, len(words), *shape)
+
+
+class StepDraws:
+    """The draws of the current step, for every member of a stack.
+
+    They are made a block ahead, into buffers that stay in place, so a CUDA graph can read them.
+    Asking twice in one step gives the same values.
+    """
+
+    def __init__(
+        self, members: Sequence[Stream], batch: int, block_steps: int, like: Tensor
+    ) -> None:
+        self.streams = list(dict.fromkeys(members))
+        self.step = 0
+        self._batch, self._block_steps, self._dtype = batch, block_steps, like.dtype
+        places = {stream: place for place, stream in enumerate(self.streams)}
+        self._stream_of = torch.tensor([places[stream] for stream in members], device=like.device)
+        self._buffers: dict[str, Tensor] = {}
+
+    def next_block(self, source: EpochDraws, steps: int) -> None:
+        self._source, self._steps = source, steps
+        for purpose, buffer in self._buffers.items():
+            buffer[:steps] = source.take(purpose, steps, buffer.shape[2:])
+
+    def per_stream(self, purpose: str, shape: tuple[int, ...]) -> Tensor:
+        """Fresh floating-point levels, (streams, *shape)."""
+        if purpose not in self._buffers:
+            first = self._source.take(purpose, self._steps, shape)
+            self._buffers[purpose] = first.new_empty(self._block_steps, *first.shape[1:])
+            self._buffers[purpose][: self._steps] = first
+        return self._buffers[purpose][self.step].to(self._dtype)
+
+    def per_row(self, purpose: str, shape: Sequence[int]) -> Tensor:
+        """As `per_stream`, for a shape (units, rows, ...) whose rows may be a short batch."""
+        levels = self.per_stream(purpose, (shape[0], self._batch, *shape[2:]))
+        return levels if shape[1] == self._batch else levels[:, :, : shape[1]]
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From one entry per stream to one per member."""
+        if len(self.streams) == len(self._stream_of):
+            return values
+        return values.index_select(0, self._stream_of)

@@ -1,0 +1,112 @@
+"""What regularizers, augmentations and triggers have in common, and how they are found."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import create_model, model_validator
+
+from regbench.core.grouping import group_by
+from regbench.core.settings import OneOrMore, Settings, largest
+from regbench.core.setup import Setup
+
+
+class Method(Settings):
+    """A method's settings. Its module's name is its key in a config."""
+
+    key: ClassVar[str]
+    order: ClassVar[int] = 0
+    """Methods of one kind apply in rising order, then by key."""
+
+    @property
+    def intensity(self) -> float:
+        """0 at the neutral value, and more the harder the method acts."""
+        return largest(getattr(self, str(self.main)))
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        """Why the method cannot act here."""
+        return iter(())
+
+    def cautions(self, setup: Setup) -> Iterator[str]:
+        """Why it may do harm here."""
+        return iter(())
+
+    def remark(self, setup: Setup) -> str | None:
+        """What a run's header says beside the method's value."""
+        return None
+
+
+M = TypeVar("M", bound=Method)
+
+
+def discover(package: str, base: type[M]) -> dict[str, type[M]]:
+    """A package's methods by key: the subclass of `base` in each module but `base.py`."""
+    found = []
+    for entry in pkgutil.iter_modules(import_module(package).__path__):
+        module = import_module(f"{package}.{entry.name}")
+        for _, member in inspect.getmembers(module, inspect.isclass):
+            is_own = member.__module__ == module.__name__
+            if is_own and issubclass(member, base) and entry.name != "base":
+                member.key = entry.name
+                found.append(member)
+    return {method.key: method for method in sorted(found, key=lambda m: (m.order, m.key))}
+
+
+class Section(Settings, Generic[M]):
+    """A part of the config that has a key for each method."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_switched_off(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: item
+            for key, item in value.items()
+            if not (key in cls.model_fields and is_off(item))
+        }
+
+    @property
+    def active(self) -> list[M]:
+        """The methods that do something, in the order they apply."""
+        found: list[Any] = []
+        for value in self.__dict__.values():
+            found.extend(value if isinstance(value, tuple) else [value])
+        return [item for item in found if isinstance(item, Method) and item.intensity]  # type: ignore[misc]
+
+    def written(self, defaults: bool = False) -> dict[str, Any]:
+        values = {}
+        for key, methods in group_by(self.active, lambda method: method.key).items():
+            forms = [method.short_form() for method in methods]
+            values[key] = forms if len(forms) > 1 else forms[0]
+        return values | self.options()
+
+    def options(self) -> dict[str, Any]:
+        """The section's own keys, where they make a difference."""
+        return {}
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def with_methods(
+    methods: Mapping[str, type[Method]], repeatable: bool = False
+) -> Callable[[type[S]], type[S]]:
+    """Give a section a key for each method. A repeatable one may be listed several times."""
+
+    def extend(section: type[S]) -> type[S]:
+        fields: dict[str, Any] = {
+            key: (OneOrMore[method], ()) if repeatable else (method | None, None)  # type: ignore[valid-type]
+            for key, method in methods.items()
+        }
+        return create_model(
+            section.__name__, __base__=section, __module__=section.__module__, **fields
+        )
+
+    return extend
+
+
+def is_off(value: Any) -> bool:
+    return value is None or value is False or value in ("off", "no", "none", "None")

@@ -1,0 +1,51 @@
+"""What training hands back, and a run folder keeps."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from regbench.core.metrics import Outcome
+
+Scores = dict[str, float | None]
+
+
+class MemberSummary(BaseModel):
+    """A member's entry in summary.json. A part with no rows, or a diverged member's, is None."""
+
+    seed: int
+    fold: int | None
+    status: Literal["ok", "diverged"]
+    epochs: int
+    kept_epoch: int | None = None
+    stopped_by: str | None = None
+    zero_weights: float | None = None
+    train: Scores | None = None
+    val: Scores | None = None
+    test: Scores | None = None
+
+    @property
+    def key(self) -> str:
+        return f"seed{self.seed}" + ("" if self.fold is None else f"-fold{self.fold}")
+
+
+@dataclass(frozen=True)
+class MemberResult:
+    summary: MemberSummary
+    history: dict[str, np.ndarray]
+    """A value per epoch under `train_loss`, `val_error`, ..."""
+    tensors: dict[str, np.ndarray]
+    """The kept weights and the preprocessing."""
+    outcomes: dict[str, Outcome]
+    """Under `val` and `test`. Where the epoch was picked on `val`, that one is cross-fitted."""
+
+
+@dataclass(frozen=True)
+class EpochReport:
+    """How some members of a stack stand after an epoch."""
+
+    members: list[int]
+    """Their tickets, as the job gave them."""
+    epoch: int
+    scores: dict[str, np.ndarray]

@@ -1,0 +1,95 @@
+"""The base of all settings, and the kinds of value they hold."""
+
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+
+class Settings(BaseModel):
+    """A frozen, validated map in a config."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    main: ClassVar[str | None] = None
+    """The key that a bare value stands for, as in `l2: 3`."""
+    other_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that `long_form` turns into fields."""
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        """Spell a short form out as a map."""
+        if cls.main is None or isinstance(value, dict | Settings):
+            return value
+        return {cls.main: value}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_short_form(cls, value: Any) -> Any:
+        return cls.long_form(value)
+
+    def written(self, defaults: bool = False) -> dict[str, Any]:
+        """These settings as a config would give them."""
+        values = self.model_dump(mode="json", exclude_defaults=not defaults, exclude_none=True)
+        return {
+            key: inner.short_form() if isinstance(inner := getattr(self, key), Settings) else value
+            for key, value in values.items()
+        }
+
+    def short_form(self) -> Any:
+        """The least that a config must say to get these settings."""
+        values = self.written()
+        if self.main is not None and set(values) <= {self.main}:
+            return self.written(defaults=True)[self.main]
+        return values
+
+
+def _refuse_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, got {str(value).lower()}")
+    return value
+
+
+def _in_a_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+_NUMERIC = BeforeValidator(_refuse_truth_value)
+
+Number = Annotated[float, _NUMERIC]
+NonNegative = Annotated[float, Field(ge=0), _NUMERIC]
+Positive = Annotated[float, Field(gt=0), _NUMERIC]
+Share = Annotated[float, Field(ge=0, le=1), _NUMERIC]
+Rate = Annotated[float, Field(ge=0, lt=1), _NUMERIC]
+Whole = Annotated[int, Field(ge=0, lt=2**32), _NUMERIC]
+Count = Annotated[int, Field(ge=1, lt=2**32), _NUMERIC]
+
+T = TypeVar("T")
+
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_in_a_list)]
+
+PerLayer = Annotated[
+    Annotated[T, Tag("<every layer>")] | Annotated[tuple[T, ...], Tag("<each layer>")],
+    Discriminator(lambda v: "<each layer>" if isinstance(v, list | tuple) else "<every layer>"),
+]
+
+
+def at_layer(value: float | tuple[float, ...], layer: int) -> float:
+    return value[layer] if isinstance(value, tuple) else value
+
+
+def largest(value: float | tuple[float, ...]) -> float:
+    return max(value, default=0.0) if isinstance(value, tuple) else value

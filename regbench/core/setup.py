@@ -1,0 +1,74 @@
+"""What a method may know about the model and the data that it acts on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Literal
+
+Task = Literal["classification", "regression"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One member's trained tensor. Weights are (out, in, ...), as in torch.nn."""
+
+    name: str
+    shape: tuple[int, ...]
+    is_weight: bool
+    layer: int
+    """Counts weight tensors from 0; a bias or a norm belongs to the weight before it."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place in the forward pass where a method may change the activations."""
+
+    kind: Literal["input", "hidden"]
+    index: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.kind}{self.index}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    parameters: tuple[Parameter, ...]
+    sites: tuple[Site, ...]
+    activations: int
+    """Values that one row gives rise to."""
+    multiplications: int
+    """In the forward pass of one row."""
+
+    @cached_property
+    def size(self) -> int:
+        return sum(prod(parameter.shape) for parameter in self.parameters)
+
+    @cached_property
+    def weights(self) -> tuple[Parameter, ...]:
+        return tuple(parameter for parameter in self.parameters if parameter.is_weight)
+
+    def count(self, kind: str) -> int:
+        return sum(site.kind == kind for site in self.sites)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The circumstances of one member."""
+
+    task: Task
+    shape: tuple[int, ...]
+    """Of one row: (columns,) or (channels, height, width)."""
+    upright: bool
+    """The images are digits or letters, whose label depends on which way they face."""
+    train_rows: int
+    val_rows: int
+    epochs: int
+    penalize_bias: bool
+    layout: Layout
+
+    @property
+    def has_images(self) -> bool:
+        return len(self.shape) == 3
+
+    def penalizes(self, parameter: Parameter) -> bool:
+        return parameter.is_weight or self.penalize_bias

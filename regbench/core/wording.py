@@ -1,0 +1,37 @@
+"""Small phrases that several layers need."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def compact(value: Any) -> str:
+    """A config value on one line."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={compact(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(compact, value)) + "]"
+    if value is None:
+        return "off"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def setting(key: str, value: Any) -> str:
+    """`l2=3` for `regularization.l2`: the section goes without saying."""
+    return f"{key.partition('.')[2] or key}={compact(value)}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Without control characters, which could steer a terminal or break a line."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

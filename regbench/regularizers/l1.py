@@ -1,0 +1,27 @@
+"""The L1 penalty."""
+
+from regbench.regularizers.base import Effect, Members, Penalty, StepSizes
+
+
+class L1(Penalty):
+    """Adds λ/(2m) · Σ|w| for m training rows, as in scikit-learn's `Lasso(alpha=λ/(2m))`.
+
+    It is a proximal step in the optimizer's own metric, so weights reach exactly 0.
+    """
+
+    @classmethod
+    def effect(cls, members: Members["L1"]) -> Effect:
+        return SoftThreshold(members)
+
+
+class SoftThreshold(Effect):
+    def __init__(self, members: Members[L1]) -> None:
+        self._weights = members.weights
+        self._slopes = members.per_parameter(
+            lambda l1, parameter, setup: l1.strength_at(parameter, setup) / (2 * setup.train_rows)
+        )
+
+    def after_step(self, optimizer: StepSizes) -> None:
+        for name, slope in self._slopes.items():
+            weight, threshold = self._weights[name], optimizer.step_size(name, times=slope)
+            weight.sub_(weight.minimum(threshold).clamp_min_(threshold.neg_()))

@@ -1,0 +1,18 @@
+"""The L2 penalty."""
+
+from regbench.core.setup import Parameter, Setup
+from regbench.regularizers.base import Penalty
+
+
+class L2(Penalty):
+    """Adds λ/(2m) · Σw² for m training rows, as in scikit-learn's `Ridge(alpha=λ)`."""
+
+    def penalty(self, parameter: Parameter, setup: Setup) -> float:
+        return self.strength_at(parameter, setup) / setup.train_rows
+
+    def remark(self, setup: Setup) -> str:
+        # nn.MSELoss is twice our data loss, so it takes twice the decay.
+        factor, loss = (2, " with nn.MSELoss") if setup.task == "regression" else (1, "")
+        decays = (f"{factor * self.penalty(weight, setup):.3g}" for weight in setup.layout.weights)
+        shown = ", ".join(decays) if isinstance(self.strength, tuple) else next(decays)
+        return f"PyTorch weight_decay {shown}{loss}"

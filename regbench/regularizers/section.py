@@ -1,0 +1,17 @@
+"""The `regularization` section of a config."""
+
+from typing import Any
+
+from regbench.core.method import Section, discover, with_methods
+from regbench.regularizers.base import Penalty, Regularizer
+
+REGULARIZERS = discover("regbench.regularizers", Regularizer)
+
+
+@with_methods(REGULARIZERS)
+class Regularization(Section[Regularizer]):
+    penalize_bias: bool = False
+
+    def options(self) -> dict[str, Any]:
+        acts = self.penalize_bias and any(isinstance(method, Penalty) for method in self.active)
+        return {"penalize_bias": True} if acts else {}

@@ -1,0 +1,124 @@
+"""A comparison as JSON, CSV, Markdown or LaTeX."""
+
+import csv
+import json
+import re
+from collections.abc import Callable
+from io import StringIO
+from typing import Any
+
+from regbench.analysis.comparison import Comparison
+from regbench.analysis.ranking import Group
+from regbench.core.wording import printable
+from regbench.report import findings
+
+_TEXT_COLUMNS = ("Run", "Verdict", "Settings")
+_CSV_COLUMNS = (
+    *("run", "label", "group", "data", "metric", "split", "seeds", "mean", "sd", "diff", "ci_low"),
+    *("ci_high", "p", "verdict", "winner", "tied_with_best", "train", "test", "settings"),
+)
+
+
+def to_json(comparison: Comparison) -> str:
+    values = comparison.to_dict()
+    for entry, group in zip(values["groups"], comparison.groups, strict=True):
+        entry["finding"] = findings.finding(group)
+    return json.dumps(values, indent=1) + "\n"
+
+
+def to_csv(comparison: Comparison) -> str:
+    text = StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_CSV_COLUMNS)
+    for number, group in enumerate(comparison.groups, start=1):
+        shared = group.to_dict() | {"group": number}
+        for standing, own in zip(group.runs, shared["runs"], strict=True):
+            line = shared | own | {"winner": standing is group.winner}
+            line["ci_low"], line["ci_high"] = standing.ci or (None, None)
+            line["settings"] = findings.differing(standing) if standing.settings else ""
+            writer.writerow([_spreadsheet_cell(line[name]) for name in _CSV_COLUMNS])
+    return text.getvalue()
+
+
+def _spreadsheet_cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def to_markdown(comparison: Comparison) -> str:
+    return "\n".join(map(_markdown_group, comparison.groups))
+
+
+def _markdown_group(group: Group) -> str:
+    columns = findings.cells(group) | {"Settings": list(map(findings.differing, group.runs))}
+    rules = ["---" if name in _TEXT_COLUMNS else "---:" for name in columns]
+    rows = [list(columns), rules, *_escaped_rows(group, columns, _markdown, "**{}**")]
+    paragraphs = [
+        _markdown(findings.title(group)),
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        *map(_markdown, (*findings.notes(group), findings.finding(group))),
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _markdown(text: str) -> str:
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def to_latex(comparison: Comparison) -> str:
+    return "\n".join(map(_latex_group, comparison.groups))
+
+
+def _latex_group(group: Group) -> str:
+    columns = findings.cells(group)
+    alignment = "".join("l" if name in _TEXT_COLUMNS else "r" for name in columns)
+    rows = [
+        list(map(_latex, columns)),
+        *_escaped_rows(group, columns, _latex, r"\textbf{{{}}}", _latex),
+    ]
+    header, *body = [" & ".join(row) + r" \\" for row in rows]
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_latex(f'{findings.title(group)}. {findings.finding(group)}')}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\hline", header, r"\hline", *body, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+_LATEX = str.maketrans(
+    {letter: "\\" + letter for letter in "&%$#_{}"}
+    # A bracket or a star that follows `\\` would be read as its argument.
+    | {letter: f"{{{letter}}}" for letter in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "×": r"$\times$", "–": "--"}
+)
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def _escaped_rows(
+    group: Group,
+    columns: dict[str, list[str]],
+    escape: Callable[[str], str],
+    bold: str,
+    escape_numbers: Callable[[str], str] = str,
+) -> list[list[str]]:
+    escapes = [escape if name in _TEXT_COLUMNS else escape_numbers for name in columns]
+    rows = []
+    for standing, texts in zip(group.runs, zip(*columns.values(), strict=True), strict=True):
+        label, *rest = (convert(text) for convert, text in zip(escapes, texts, strict=True))
+        rows.append([bold.format(label) if standing is group.winner else label, *rest])
+    return rows
+
+
+FORMATS = {"json": to_json, "csv": to_csv, "markdown": to_markdown, "latex": to_latex}

@@ -1,0 +1,42 @@
+"""A comparison in the terminal."""
+
+from rich.console import Console
+
+from regbench.analysis.comparison import Comparison
+from regbench.analysis.ranking import Group
+from regbench.report import findings
+from regbench.report.terminal import cell, table
+
+_STYLES = {"better": "green", "worse": "red", "diverged": "red", "baseline": "dim"}
+
+
+def show(comparison: Comparison, console: Console) -> None:
+    for index, group in enumerate(comparison.groups):
+        if index:
+            console.print()
+            console.rule(style="dim")
+        _show_group(group, console)
+
+
+def _show_group(group: Group, console: Console) -> None:
+    columns = findings.cells(group)
+    numeric = [index for index, name in enumerate(columns) if name not in ("Run", "Verdict")]
+    scores = table(list(columns), right=numeric)
+    for standing, row in zip(group.runs, zip(*columns.values(), strict=True), strict=True):
+        texts = [cell(row[0]), *(cell(text, _STYLES.get(text, "")) for text in row[1:])]
+        scores.add_row(*texts, style="bold" if standing is group.winner else None)
+    console.print(cell(findings.title(group), "bold"), "", scores, "", sep="\n")
+
+    # A sweep's labels already say what differs.
+    if any(
+        s.settings and not set(findings.differing(s).split()) <= set(s.label.split())
+        for s in group.runs
+    ):
+        settings = table(["Run", "Settings that differ"], wrap=(0, 1))
+        for standing in group.runs:
+            settings.add_row(cell(standing.label), cell(findings.differing(standing)))
+        console.print(settings, "", sep="\n")
+
+    for note in findings.notes(group):
+        console.print(cell(note, "dim"))
+    console.print("", cell(findings.finding(group)), sep="\n")

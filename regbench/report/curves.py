@@ -1,0 +1,152 @@
+"""Pictures of training: one run's curves, or a sweep's."""
+
+import warnings
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from regbench.core.metrics import DEFAULT_METRIC, METRICS
+from regbench.core.wording import counted, printable
+from regbench.report.text import PART_NAMES
+from regbench.store.history import Histories
+from regbench.store.summary import Summary
+
+MOST_CURVES = 10
+_COLOURS = {"train": "C0", "val": "C1"}
+
+
+def run_picture(summary: Summary, histories: Histories) -> bytes:
+    """The loss and the ranking metric, with every member's curve and kept epoch."""
+    figure, axes = _figure(f"{summary.title} ({counted(len(summary.members), 'member')})")
+    metric = _metric(summary)
+    names = ("loss", DEFAULT_METRIC[summary.data.task] if metric == "loss" else metric)
+    for panel, name in zip(axes, names, strict=True):
+        drawn, kept = [], []
+        for part, colour in _COLOURS.items():
+            curves = _curves(summary, histories, f"{part}_{name}")
+            if len(curves):
+                epochs = np.arange(1, curves.shape[1] + 1)
+                # One line with gaps draws much faster than a line for each member.
+                gapped = np.pad(curves, ((0, 0), (0, 1)), constant_values=np.nan)
+                xs = np.tile(np.append(epochs, np.nan), len(curves))
+                panel.plot(xs, gapped.ravel(), color=colour, alpha=0.3, linewidth=0.7)
+                panel.plot(epochs, _mean(curves), color=colour, label=PART_NAMES[part])
+                drawn.append(curves)
+                members = summary.sound or summary.members
+                kept = [
+                    (m.kept_epoch, c[m.kept_epoch - 1])
+                    for m, c in zip(members, curves, strict=True)
+                    if m.kept_epoch
+                ]
+        if kept:
+            panel.plot(
+                *zip(*kept, strict=True), "o", color="black", markersize=4, label="kept epoch"
+            )
+        _label(panel, name, name, drawn)
+    axes[0].legend(frameon=False)
+    return _png(figure)
+
+
+def choose_for_sweep(summaries: Sequence[Summary]) -> list[Summary]:
+    """As many runs as a picture can hold, evenly from the best to the worst."""
+    metric, part = _metric(summaries[0]), _part(summaries[0])
+
+    def badness(summary: Summary) -> float:
+        mean = summary.mean(part, metric)
+        return np.inf if mean is None else METRICS[metric].sign * mean
+
+    ranked = sorted(summaries, key=badness)
+    places = np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_CURVES))
+    return [ranked[round(place)] for place in places]
+
+
+def sweep_picture(runs: Sequence[tuple[Summary, Histories]], total: int) -> bytes:
+    """Each run's mean curve, with a dot at its kept epoch."""
+    first = runs[0][0]
+    shown = f"{len(runs)} of {total:,} runs" if total > len(runs) else counted(total, "run")
+    figure, axes = _figure(f"{first.name} ({shown}, best first)", legend_room=True)
+    metric = _metric(first)
+    for panel, part in zip(axes, _COLOURS, strict=True):
+        drawn = []
+        for index, (summary, histories) in enumerate(runs):
+            curves = _curves(summary, histories, f"{part}_{metric}")
+            if len(curves) and summary.sound:
+                kept = int(np.median([member.kept_epoch for member in summary.sound]))
+                style = {"color": f"C{index}", "marker": "o", "markevery": [kept - 1], "ms": 4}
+                label = _literal(summary.label, 44)
+                panel.plot(np.arange(curves.shape[1]) + 1, _mean(curves), label=label, **style)
+                drawn.append(curves)
+        _label(panel, metric, f"{PART_NAMES[part]} {metric}", drawn)
+    if lines := axes[0].get_lines():
+        labels = [str(line.get_label()) for line in lines]
+        figure.legend(
+            lines, labels, loc="center left", bbox_to_anchor=(0.735, 0.5), frameon=False, fontsize=8
+        )
+    return _png(figure)
+
+
+def _metric(summary: Summary) -> str:
+    return summary.metric or DEFAULT_METRIC[summary.data.task]
+
+
+def _part(summary: Summary) -> str:
+    return "val" if summary.data.rows["val"] else "train"
+
+
+def _curves(summary: Summary, histories: Histories, name: str) -> np.ndarray:
+    """(members, epochs), with NaN after a member stopped. Diverged ones only if all are."""
+    members = summary.sound or summary.members
+    own = [histories[member.seed, member.fold].get(name) for member in members]
+    curves = np.full((len(members), max(member.epochs for member in members)), np.nan)
+    for row, curve in zip(curves, own, strict=True):
+        if curve is None:
+            return curves[:0]
+        row[: len(curve)] = np.where(np.abs(curve) < 1e100, curve, np.nan)
+    return curves
+
+
+def _mean(curves: np.ndarray) -> np.ndarray:
+    """Over the members that are still training."""
+    return np.ma.masked_invalid(curves).mean(axis=0).filled(np.nan)
+
+
+def _figure(title: str, legend_room: bool = False) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(12 if legend_room else 10, 4), dpi=100)
+    # Fixed margins: a layout engine would draw everything twice.
+    margins = {"left": 0.08, "right": 0.73 if legend_room else 0.98, "bottom": 0.13, "wspace": 0.26}
+    figure.suptitle(_literal(title, 110), x=0.08, ha="left")
+    return figure, figure.subplots(1, 2, gridspec_kw=margins)
+
+
+def _label(panel: Axes, metric: str, name: str, drawn: list[np.ndarray]) -> None:
+    panel.set(xlabel="epoch", ylabel=name)
+    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.grid(alpha=0.25)
+    if METRICS[metric].is_share:
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+    values = np.concatenate([np.empty(0), *(curves.ravel() for curves in drawn)])
+    if METRICS[metric].lower_is_better and (values > 0).any():
+        # The first epochs can be far above the rest, which is what matters.
+        ceiling = 2.5 * np.nanquantile(values, 0.9)
+        panel.set_ylim(0, 1.05 * min(np.nanmax(values), ceiling or np.inf))
+
+
+def _literal(text: str, most: int) -> str:
+    """Matplotlib would read `$...$` as a formula."""
+    text = printable(text if len(text) <= most else text[: most - 1] + "…")
+    return text.replace("$", r"\$")
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = BytesIO()
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which needs no alarm.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 3})
+    return buffer.getvalue()

@@ -1,0 +1,134 @@
+"""A comparison in words and cells, for every format."""
+
+from regbench.analysis.ranking import Group, Standing
+from regbench.analysis.significance import MIN_SEEDS, Remedy
+from regbench.core.grouping import group_by
+from regbench.core.wording import counted, listed, setting
+from regbench.report.text import MISSING, PART_NAMES, Figures, p_value
+
+
+def figures(group: Group) -> Figures:
+    return Figures(group.metric, (group.winner or group.baseline).mean or group.baseline.train)
+
+
+def title(group: Group) -> str:
+    source, metric = group.baseline.run.summary.data.source, group.metric
+    name = f"{metric.name} (%)" if metric.is_share else metric.name
+    if not group.rows:
+        return f"{source}: training {name}"
+    seeds = {standing.seeds for standing in group.runs}
+    over = f", {counted(seeds.pop(), 'seed')}" if len(seeds) == 1 else ""
+    return f"{source}: {PART_NAMES[group.split]} {name} on {counted(group.rows, 'row')}{over}"
+
+
+def cells(group: Group) -> dict[str, list[str]]:
+    """The table, by column."""
+    show, runs = figures(group).plain, group.runs
+    columns = {"Run": [standing.label for standing in runs]}
+    if not group.rows:
+        return columns | {"Training": [show(standing.train) for standing in runs]}
+    if len({standing.seeds for standing in runs}) > 1:
+        columns["Seeds"] = [str(standing.seeds) for standing in runs]
+    columns["Mean ± sd"] = [
+        show(s.mean) + ("" if s.sd is None else f" ± {show(s.sd)}") for s in runs
+    ]
+    columns["Difference [95%]"] = [
+        ("" if s.diff is None else show(s.diff, "+"))
+        + (f" [{show(s.ci[0], '+')}, {show(s.ci[1], '+')}]" if s.ci else "")
+        for s in runs
+    ]
+    columns["p"] = [p_value(standing.p) for standing in runs]
+    columns["Verdict"] = [s.verdict if s.run.summary.sound else "diverged" for s in runs]
+    return columns
+
+
+def differing(standing: Standing) -> str:
+    return " ".join(setting(key, value) for key, value in standing.settings.items()) or MISSING
+
+
+def notes(group: Group) -> list[str]:
+    """What a reader needs in order to trust the table, and what would settle its open cases."""
+    found = [f"The baseline is {group.baseline.label}."]
+    if group.split == "val" and any(s.run.summary.cross_fitted for s in group.runs):
+        found[0] += (
+            " Under early stopping, each half of the rows is scored at the epoch that was best on"
+            " the other half."
+        )
+    for standing in group.runs:
+        summary = standing.run.summary
+        if lost := len(summary.members) - len(summary.sound):
+            found.append(
+                f"{standing.label}: {lost} of {len(summary.members)} members diverged"
+                + (", and leaving them out flatters it." if summary.sound else ".")
+            )
+    open_cases = [s for s in group.runs if s.verdict == "undecided" and s.mean is not None]
+    advice = list(group_by(open_cases, lambda standing: _to_settle(standing.remedy, group)).items())
+    for words, standings in advice[:6]:
+        found.append(f"To settle {listed([standing.label for standing in standings], 4)}: {words}.")
+    if len(advice) > 6:
+        found.append("--format json says what would settle the other undecided runs.")
+    return found
+
+
+def _to_settle(remedy: Remedy | None, group: Group) -> str:
+    if remedy is None:
+        if group.rows < 2:
+            return "more rows, as one is too few for a verdict"
+        return f"at least {MIN_SEEDS} seeds that the baseline has too"
+    seeds, rows = remedy
+    if rows is None:
+        if seeds is None:
+            return "nothing within reach, as the difference is too small"
+        return f"about {counted(seeds, 'more seed')}"
+    where = " (data.folds)" if group.split == "val" else ""
+    if seeds is None:
+        return f"more seeds will not do; about {rows:g}× the rows would{where}"
+    return f"about {rows:g}× the rows{where} and {seeds} more seeds"
+
+
+def finding(group: Group) -> str:
+    return " ".join(filter(None, (_outcome(group), _ties(group), _test_scores(group))))
+
+
+def _outcome(group: Group) -> str:
+    winner, baseline, show = group.winner, group.baseline, figures(group)
+    if winner is None:
+        if not any(standing.run.summary.sound for standing in group.runs):
+            return "Every member diverged, so there is no winner; lower training.lr."
+        if baseline.run.summary.data.rows["val"]:
+            return f"No run has a validation {group.metric.name}, so there is no winner."
+        return "Without validation rows there is no winner; give them a share in data.split."
+    score = f"{PART_NAMES[group.split]} {group.metric.name}"
+    if winner.mean is None:
+        return f"There are no {PART_NAMES[group.split]} rows."
+    if len(group.runs) == 1:
+        return (
+            f"{winner.label} has a {score} of {show(winner.mean)}, against {show(winner.train)} in"
+            " training; train another setting to compare it with."
+        )
+    if winner is baseline:
+        return f"No run beats the baseline, {baseline.label}, on the validation rows."
+    lead = (
+        f"{winner.label} {'is best' if group.split == 'val' else 'was best on validation'}, with a"
+        f" {score} of {show(winner.mean)} against the baseline's {show(baseline.mean)}"
+    )
+    if winner.verdict == "better":
+        return f"{lead}, and the difference is real."
+    if winner.verdict == "worse":
+        return f"{lead}, yet on these rows and the seeds they share it is worse."
+    return f"{lead}, but the difference could be chance."
+
+
+def _ties(group: Group) -> str:
+    tied = [standing.label for standing in group.runs if standing.tied_with_best]
+    return f"Tied with it: {listed(tied)}." if tied else ""
+
+
+def _test_scores(group: Group) -> str:
+    shown = [s for s in dict.fromkeys((group.winner, group.baseline)) if s and s.test is not None]
+    if group.split == "test" or not shown:
+        return ""
+    scores = ", ".join(
+        f"{figures(group)(standing.test)} for {standing.label}" for standing in shown
+    )
+    return f"Test {group.metric.name}: {scores}."

@@ -1,0 +1,99 @@
+"""Showing training as it goes: live in a terminal, as plain lines in a pipe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from time import monotonic
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from regbench.core.metrics import METRICS
+from regbench.core.results import EpochReport
+from regbench.report.terminal import cell, table
+from regbench.report.text import Figures
+
+SECONDS_BETWEEN_LINES = 5
+MOST_LIVE_ROWS = 10
+
+
+@dataclass(eq=False)
+class Watched:
+    """A run in training."""
+
+    title: str
+    metric: str
+    epochs: int
+    work_per_epoch: float
+    """Of one member."""
+    latest: dict[int, tuple[EpochReport, int]] = field(default_factory=dict)
+    """By ticket, each member's last report and its row there."""
+
+    def cells(self) -> list[str]:
+        latest = list(self.latest.values())
+        texts = [self.title, f"epoch {max(report.epoch for report, _ in latest)}/{self.epochs}"]
+        for part in ("train", "val"):
+            if (name := f"{part}_{self.metric}") in latest[0][0].scores:
+                mean = fmean(min(report.scores[name][row], 1e300) for report, row in latest)
+                figure = Figures(METRICS[self.metric], mean)(mean) if abs(mean) < 1e300 else "nan"
+                texts.append(f"{part} {self.metric} {figure}")
+        return texts
+
+
+class Progress:
+    def __init__(self, console: Console, runs: Mapping[int, Watched]) -> None:
+        """`runs` gives each member's run, by ticket."""
+        self._console, self._runs = console, runs
+        self._epochs = dict.fromkeys(runs, 0)
+        self._done, self._left = 0.0, sum(r.epochs * r.work_per_epoch for r in runs.values())
+        self._training: dict[int, Watched] = {}
+        self._started = self._last_line = monotonic()
+        self._live: Live | None = None
+
+    def __enter__(self) -> "Progress":
+        if self._console.is_interactive and not self._console.quiet:
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._panel,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def advance(self, report: EpochReport) -> None:
+        for row, ticket in enumerate(report.members):
+            run = self._runs[ticket]
+            run.latest[ticket] = report, row
+            self._training[ticket], self._epochs[ticket] = run, report.epoch
+            self._done += run.work_per_epoch
+            self._left -= run.work_per_epoch
+        if not self._live and monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._last_line = monotonic()
+            line = f"{self._standing()}: {', '.join(run.cells())}"
+            self._console.print(cell(line), soft_wrap=True)
+
+    def finish(self, ticket: int) -> None:
+        run = self._training.pop(ticket)
+        self._left -= (run.epochs - self._epochs[ticket]) * run.work_per_epoch
+
+    def _standing(self) -> str:
+        if not self._done:
+            return "starting"
+        seconds = round((monotonic() - self._started) * max(self._left, 0) / self._done)
+        left = f"{seconds // 60}:{seconds % 60:02}"
+        return f"{self._done / (self._done + self._left):4.0%}, {left} left"
+
+    def _panel(self) -> RenderableType:
+        bar = Table.grid(padding=(0, 2))
+        bar.add_row(ProgressBar(self._done + self._left, self._done, width=40), self._standing())
+        scores = table([""] * 4)
+        for run in list(dict.fromkeys(list(self._training.values())))[:MOST_LIVE_ROWS]:
+            scores.add_row(*map(cell, run.cells()))
+        return Group(scores, bar)

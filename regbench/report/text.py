@@ -1,0 +1,35 @@
+"""Numbers and users' names as text."""
+
+from math import floor, log10
+
+from regbench.core.metrics import Metric
+
+MISSING = "–"
+PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+
+
+class Figures:
+    """Writes a metric's values alike: shares in percent, the rest to the digits of `typical`."""
+
+    def __init__(self, metric: Metric, typical: float | None) -> None:
+        self.unit = "%" if metric.is_share else ""
+        self._factor = 100 if metric.is_share else 1
+        magnitude = floor(log10(abs(typical))) if typical else 0
+        self._form = ".2f" if metric.is_share else f".{max(0, 3 - magnitude)}f"
+        if not metric.is_share and not -3 <= magnitude <= 5:
+            self._form = ".1e"
+
+    def plain(self, value: float | None, sign: str = "") -> str:
+        if value is None:
+            return MISSING
+        value *= self._factor
+        return format(value, f"{sign}z{self._form if abs(value) < 1e7 else '.1e'}")
+
+    def __call__(self, value: float | None) -> str:
+        return MISSING if value is None else self.plain(value) + self.unit
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<.001" if p < 0.001 else "1" if p > 0.9995 else f"{p:.3f}".removeprefix("0")

@@ -1,0 +1,1 @@
+"""A module per trigger under `early_stopping`; each is a pure function of the history."""

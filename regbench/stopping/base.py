@@ -1,0 +1,67 @@
+"""What a trigger is, and the curves that it can watch."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import AfterValidator
+
+from regbench.core.errors import suggest
+from regbench.core.method import Method
+from regbench.core.metrics import METRICS, Metric, metrics_for
+from regbench.core.setup import Setup
+
+History = Mapping[str, np.ndarray]
+"""(members, epochs so far) under `train_loss`, `val_error`, ..."""
+
+
+def _known_curve(name: str) -> str:
+    names = [f"{part}_{metric}" for part in ("val", "train") for metric in METRICS]
+    if name not in names:
+        raise ValueError(f"unknown metric '{name}'; {suggest(name, names)}")
+    return name
+
+
+Monitor = Annotated[str, AfterValidator(_known_curve)]
+
+
+def metric_of(monitor: str) -> Metric:
+    return METRICS[monitor.partition("_")[2]]
+
+
+def monitor_problems(monitor: str, setup: Setup) -> Iterator[str]:
+    if metric_of(monitor) not in (metrics := metrics_for(setup.task)):
+        names = ", ".join(metric.name for metric in metrics)
+        yield f"{monitor} is not measured in {setup.task}, which has {names}"
+    if monitor.startswith("val_") and not setup.val_rows:
+        yield (
+            f"{monitor} needs validation rows, and `data.split` leaves none; "
+            "give them a share, or monitor train_loss"
+        )
+
+
+class Trigger(Method):
+    keeps_last_epoch: ClassVar[bool] = False
+    """Whether the epoch at which it fires is kept, in place of the best."""
+
+    monitor: Monitor = "val_loss"
+
+    def fires(self, history: History) -> np.ndarray:
+        """Flag the members that should stop after the latest epoch: bool, (members,)."""
+        raise NotImplementedError
+
+    def curve(self, history: History) -> np.ndarray:
+        """The monitored metric, negated if need be so that lower is better."""
+        return metric_of(self.monitor).sign * history[self.monitor]
+
+    @property
+    def intensity(self) -> float:
+        """Most triggers stop sooner the smaller their main value is."""
+        return 1 / (1 + abs(getattr(self, str(self.main))))
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        return monitor_problems(self.monitor, setup)
+
+
+def never(curve: np.ndarray) -> np.ndarray:
+    return np.zeros(len(curve), dtype=bool)

@@ -1,0 +1,95 @@
+"""The `early_stopping` section of a config, which combines its triggers."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import model_validator
+
+from regbench.core.grouping import group_by
+from regbench.core.method import Section, discover, is_off, with_methods
+from regbench.core.settings import NonNegative, Whole
+from regbench.stopping.base import History, Monitor, Trigger
+
+TRIGGERS = discover("regbench.stopping", Trigger)
+
+
+class Stop(NamedTuple):
+    reason: str
+    keeps_last_epoch: bool
+
+
+@with_methods(TRIGGERS, repeatable=True)
+class EarlyStopping(Section[Trigger]):
+    monitor: Monitor | None = None
+    """Picks the kept epoch, and is the triggers' default."""
+    min_delta: NonNegative | None = None
+    """The default of `patience`."""
+    require: Literal["any", "all"] = "any"
+    min_epochs: Whole | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_down_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        value = dict(value)
+        for key, trigger in TRIGGERS.items():
+            if not is_off(entry := value.get(key)):
+                shared = {
+                    name: value[name]
+                    for name in ("monitor", "min_delta")
+                    if value.get(name) is not None and name in trigger.model_fields
+                }
+                entries = entry if isinstance(entry, list) else [entry]
+                value[key] = [shared | trigger.long_form(each) for each in entries]
+        return value
+
+    def options(self) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        if self.kept_by != self._watched:
+            values["monitor"] = self.kept_by
+        if self.require != "any" and len(self.active) > 1:
+            values["require"] = self.require
+        if self.min_epochs is not None:
+            values["min_epochs"] = self.min_epochs
+        return values
+
+    def written(self, defaults: bool = False) -> dict[str, Any]:
+        values = super().written()
+        if "monitor" in values:
+            # The section's monitor would be handed down to a trigger that names none.
+            for key, triggers in group_by(self.active, lambda trigger: trigger.key).items():
+                values[key] = [t.written() | {"monitor": t.monitor} for t in triggers]
+        return values
+
+    @property
+    def kept_by(self) -> str:
+        """The curve whose best epoch is kept."""
+        return self.monitor or self._watched
+
+    @property
+    def picks_on_validation(self) -> bool:
+        return self.kept_by.startswith("val_")
+
+    @property
+    def _watched(self) -> str:
+        watched = {trigger.monitor for trigger in self.active}
+        if len(watched) == 1:
+            return watched.pop()
+        only_training = watched and all(name.startswith("train_") for name in watched)
+        return "train_loss" if only_training else "val_loss"
+
+    def stops(self, history: History) -> dict[int, Stop]:
+        """The members that stop after the latest epoch, by their row in the history."""
+        triggers = self.active
+        if not triggers:
+            return {}
+        flags = np.array([trigger.fires(history) for trigger in triggers])
+        stops = {}
+        for row in np.flatnonzero(
+            flags.all(axis=0) if self.require == "all" else flags.any(axis=0)
+        ):
+            fired = [trigger for trigger, flag in zip(triggers, flags[:, row], strict=True) if flag]
+            reason = "+".join(dict.fromkeys(trigger.key for trigger in fired))
+            stops[int(row)] = Stop(reason, any(trigger.keeps_last_epoch for trigger in fired))
+        return stops

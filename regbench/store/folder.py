@@ -1,0 +1,151 @@
+"""Reading and writing one run's files. None of them can hold code."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from regbench.core.errors import InputError
+from regbench.core.files import replace_files
+from regbench.core.metrics import Outcome
+from regbench.core.results import MemberResult
+from regbench.store import history
+from regbench.store.summary import FORMAT, Summary
+
+SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
+WEIGHTS, SCORES, CURVES = "weights.safetensors", "scores.safetensors", "curves.png"
+
+
+class UnreadableRun(InputError):
+    """Not a run, an unfinished one or a damaged one."""
+
+
+def folder_name(title: str, run_hash: str) -> str:
+    """One word that is safe in a path and in a shell's `$(...)`, whatever the title holds."""
+    word = re.sub(r"[^\w.=+-]+", "_", title.replace(" ", "-")).replace("=_", "=").replace("_-", "-")
+    word = word.encode()[:120].decode(errors="ignore").strip("._=+-")
+    return f"{word or 'run'}-{run_hash}"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Held from reading a run to writing it, so that no process undoes another's work."""
+        from filelock import FileLock
+
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock")
+
+    def summary(self) -> Summary:
+        if not self.path.is_dir():
+            cause = "not a run folder" if self.path.exists() else "no such folder"
+            raise UnreadableRun(f"{self.path}: {cause}")
+        if not (self.path / SUMMARY).exists():
+            raise UnreadableRun(f"{self.path}: unfinished or not a run, as it has no {SUMMARY}")
+        with self._reading(SUMMARY) as path:
+            values = json.loads(path.read_bytes())
+            version = values["format"]
+            if version <= FORMAT:
+                return Summary.model_validate(values)
+        raise InputError(
+            f"{self.path}: its format is {version} and this regbench reads up to {FORMAT}; "
+            "upgrade regbench"
+        )
+
+    def outcomes(self, summary: Summary) -> dict[str, dict[str, Outcome]]:
+        """Each sound member's per-row scores, by its key and then by part."""
+        with self._reading(SCORES) as path:
+            arrays = _by_prefix(load(path.read_bytes()))
+            return {
+                member.key: {
+                    part: Outcome(**_by_prefix(arrays[member.key])[part])
+                    for part in ("val", "test")
+                    if getattr(member, part)
+                }
+                for member in summary.sound
+            }
+
+    def histories(self) -> history.Histories:
+        with self._reading(METRICS) as path:
+            return history.from_csv(path.read_text(encoding="utf-8"))
+
+    def members(self, summary: Summary) -> list[MemberResult]:
+        outcomes, histories = self.outcomes(summary), self.histories()
+        with self._reading(WEIGHTS) as path:
+            tensors = _by_prefix(load(path.read_bytes()))
+            weights = {member.key: tensors[member.key] for member in summary.sound}
+        with self._reading(METRICS):
+            return [
+                MemberResult(
+                    m, histories[m.seed, m.fold], weights.get(m.key, {}), outcomes.get(m.key, {})
+                )
+                for m in summary.members
+            ]
+
+    def write(
+        self,
+        summary: Summary,
+        config: str,
+        members: Sequence[MemberResult],
+        curves: bytes | None,
+        extends: bool,
+    ) -> None:
+        """The summary goes last. Everything else is keyed by member, so if the new run `extends`
+        the old one, the old summary stays true until then."""
+        weights, scores = {}, {}
+        for member in members:
+            key = member.summary.key
+            weights |= {f"{key}/{name}": array for name, array in member.tensors.items()}
+            for part, outcome in member.outcomes.items():
+                scores |= {f"{key}/{part}/{name}": array for name, array in vars(outcome).items()}
+        files = {
+            CONFIG: config.encode(),
+            METRICS: history.to_csv(members).encode(),
+            WEIGHTS: _packed(weights),
+            SCORES: _packed(scores),
+            **({CURVES: curves} if curves else {}),
+            SUMMARY: summary.model_dump_json(indent=1).encode() + b"\n",
+        }
+        replace_files(
+            {self.path / name: content for name, content in files.items()},
+            before_swap=lambda: extends or (self.path / SUMMARY).unlink(missing_ok=True),
+        )
+
+    @property
+    def has_curves(self) -> bool:
+        return (self.path / CURVES).exists()
+
+    def write_curves(self, png: bytes) -> None:
+        replace_files({self.path / CURVES: png})
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except OSError as error:
+            raise UnreadableRun(f"{self.path}: cannot read {name}: {error.strerror}") from None
+        except (ValueError, LookupError, TypeError, SafetensorError, ValidationError):
+            raise UnreadableRun(f"{self.path}: {name} is damaged; train the run again") from None
+
+
+def _packed(arrays: dict[str, np.ndarray]) -> bytes:
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def _by_prefix(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+    groups: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for name, array in arrays.items():
+        prefix, _, rest = name.partition("/")
+        groups[prefix][rest] = array
+    return dict(groups)

@@ -1,0 +1,38 @@
+"""metrics.csv: a row per member and epoch."""
+
+import csv
+from collections.abc import Sequence
+from io import StringIO
+
+import numpy as np
+
+from regbench.core.grouping import group_by
+from regbench.core.results import MemberResult
+
+Histories = dict[tuple[int, int | None], dict[str, np.ndarray]]
+"""Curves by (seed, fold)."""
+
+
+def to_csv(members: Sequence[MemberResult]) -> str:
+    names = list(dict.fromkeys(name for member in members for name in member.history))
+    names.sort(key=lambda name: not name.endswith("_loss"))
+    text = StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["seed", "fold", "epoch", *names])
+    for member in members:
+        who, missing = member.summary, np.full(member.summary.epochs, np.nan)
+        columns = [member.history.get(name, missing).tolist() for name in names]
+        for epoch, values in enumerate(zip(*columns, strict=True), start=1):
+            writer.writerow([who.seed, who.fold, epoch, *values])
+    return text.getvalue()
+
+
+def from_csv(text: str) -> Histories:
+    header, *lines = csv.reader(StringIO(text))
+    histories = {}
+    for (seed, fold), rows in group_by(lines, lambda line: (line[0], line[1])).items():
+        columns = np.array([row[3:] for row in rows], dtype=float).T
+        histories[int(seed), int(fold) if fold else None] = dict(
+            zip(header[3:], columns, strict=True)
+        )
+    return histories

@@ -1,0 +1,71 @@
+"""summary.json."""
+
+from datetime import datetime
+from statistics import fmean
+from typing import Any
+
+from pydantic import AwareDatetime, BaseModel
+
+from regbench.core.results import MemberSummary
+from regbench.core.setup import Task
+
+FORMAT = 1
+
+
+class DataRecord(BaseModel):
+    source: str
+    task: Task
+    classes: list[str]
+    shape: list[int]
+    rows: dict[str, int]
+    """Of one member, under `train`, `val` and `test`."""
+    fingerprint: str
+    held_out: str
+    """Equal for runs that are scored on the same rows."""
+
+
+class Timing(BaseModel):
+    started: AwareDatetime
+    finished: AwareDatetime
+    seconds: float
+    """From the command's start to this run's end; runs that share a stack share this time."""
+
+    @classmethod
+    def since(cls, started: datetime) -> "Timing":
+        now = datetime.now(started.tzinfo)
+        return cls(started=started, finished=now, seconds=(now - started).total_seconds())
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    name: str
+    label: str
+    """The variant, and the swept and overridden values."""
+    hash: str
+    setting: str
+    """The hash without the code that ran."""
+    metric: str | None
+    data: DataRecord
+    settings: dict[str, Any]
+    """By dotted key."""
+    methods: dict[str, float]
+    """How hard each active method acts."""
+    cross_fitted: bool
+    versions: dict[str, str]
+    device: str
+    timing: Timing
+    members: list[MemberSummary]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.label}".strip()
+
+    @property
+    def sound(self) -> list[MemberSummary]:
+        return [member for member in self.members if member.status == "ok"]
+
+    def mean(self, part: str, metric: str) -> float | None:
+        """Over the sound members, if they have that score."""
+        values = [(getattr(member, part) or {}).get(metric) for member in self.sound]
+        known = [value for value in values if value is not None]
+        return fmean(known) if known else None

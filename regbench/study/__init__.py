@@ -1,0 +1,1 @@
+"""The whole way from configs to run folders."""

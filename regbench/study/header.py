@@ -1,0 +1,59 @@
+"""What `train` says before it starts."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+from rich.console import Console
+
+from regbench.core.wording import compact, counted
+from regbench.report.terminal import cell, table
+from regbench.study.prepare import Run
+from regbench.training.job import Fit
+
+MOST_RUNS = 12
+
+
+def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
+    lines = table(["", ""], wrap=(0, 1))
+    for name, describe in (("Data", _data), ("Model", _model), ("Training", _training)):
+        texts = list(dict.fromkeys(describe(run.fits[0]) for run in runs))
+        more = [f"and {len(texts) - 3} more"] if len(texts) > 4 else texts[3:]
+        for index, text in enumerate(texts[:3] + more):
+            lines.add_row(cell("" if index else name, "bold"), cell(text))
+    lines.add_row(cell("Plan", "bold"), cell(plan))
+    methods = table(["", ""], wrap=(0, 1))
+    for run in runs[:MOST_RUNS]:
+        methods.add_row(cell(run.title), cell(", ".join(_methods(run.fits[0])) or "no regularizer"))
+    if len(runs) > MOST_RUNS:
+        methods.add_row(f"and {len(runs) - MOST_RUNS:,} more")
+    console.print(lines, "", methods, sep="\n")
+
+
+def _data(fit: Fit) -> str:
+    data, rows, folds = fit.data, fit.rows, fit.config.data.folds
+    inputs = "×".join(map(str, data.shape)) + (" images" if data.has_images else " columns")
+    target = counted(len(data.classes), "class", "classes") if data.classes else "a number"
+    sizes = f"{len(rows.train):,} train, {len(rows.val):,} val, {len(rows.test):,} test"
+    return f"{data.name}: {inputs}, {target}; {sizes}" + (f"; {folds} folds" if folds else "")
+
+
+def _model(fit: Fit) -> str:
+    name = fit.config.model.describe(prod(fit.data.shape), fit.data.outputs)
+    return f"{name}, {counted(fit.setup.layout.size, 'parameter')}"
+
+
+def _training(fit: Fit) -> str:
+    training = fit.config.training
+    schedule = "" if training.schedule.kind == "constant" else f" ({training.schedule.kind})"
+    return (
+        f"{training.optimizer}, lr {training.lr:g}{schedule}, batches of {fit.batch:,}, "
+        + counted(training.epochs, "epoch")
+    )
+
+
+def _methods(fit: Fit) -> Iterator[str]:
+    for _, method in fit.config.methods():
+        remark = method.remark(fit.setup)
+        yield f"{method.key}={compact(method.short_form())}" + (f" ({remark})" if remark else "")
+    if fit.config.early_stopping and not fit.config.early_stopping.active:
+        yield "best epoch kept"

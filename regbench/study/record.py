@@ -1,0 +1,114 @@
+"""Putting a run's finished members into its folder."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import torch
+
+from regbench import __version__
+from regbench.config import yaml_text
+from regbench.config.schema import UNTRAINED_KEYS
+from regbench.core.results import MemberResult
+from regbench.data.dataset import digest
+from regbench.store.folder import RunFolder, UnreadableRun
+from regbench.store.summary import DataRecord, Summary, Timing
+from regbench.study.prepare import Run
+
+
+def saved_members(folder: RunFolder) -> tuple[Summary | None, list[MemberResult]]:
+    """Nothing, if the run is unfinished or damaged: it is then trained again."""
+    try:
+        summary = folder.summary()
+        return summary, folder.members(summary)
+    except UnreadableRun:
+        return None, []
+
+
+@dataclass(frozen=True)
+class Recorder:
+    device: torch.device
+    started: datetime
+    fresh: bool
+
+    def save(self, run: Run, folder: RunFolder, trained: Sequence[MemberResult]) -> Summary:
+        with folder.lock():
+            earlier = [] if self.fresh else saved_members(folder)[1]
+            by_key = {member.summary.key: member for member in (*trained, *earlier)}
+            members = sorted(by_key.values(), key=lambda m: (m.summary.seed, m.summary.fold or 0))
+            summary = self._summary(run, members)
+            seeds = sorted({member.summary.seed for member in members})
+            config = yaml_text.dump(run.config.resolved() | {"name": run.title, "seeds": seeds})
+            curves = None
+            if run.request.sweep is None:
+                from regbench.report.curves import run_picture
+
+                histories = {(m.summary.seed, m.summary.fold): m.history for m in members}
+                curves = run_picture(summary, histories)
+            folder.write(summary, config, members, curves, extends=bool(earlier))
+        return summary
+
+    def _summary(self, run: Run, members: Sequence[MemberResult]) -> Summary:
+        config, is_gpu = run.config, self.device.type == "cuda"
+        methods = {
+            f"{section}.{method.key}": method.intensity for section, method in config.methods()
+        }
+        if config.early_stopping and not config.early_stopping.active:
+            methods["early_stopping"] = 0.0
+        return Summary(
+            name=config.name,
+            label=run.request.label,
+            hash=run.hash,
+            setting=run.setting,
+            metric=config.metric,
+            data=_data_record(run),
+            settings=_dotted(config.resolved()),
+            methods=methods,
+            cross_fitted=bool(config.early_stopping and config.early_stopping.picks_on_validation),
+            versions={
+                "regbench": __version__,
+                "torch": str(torch.__version__),
+                "numpy": np.__version__,
+                "python": platform.python_version(),
+            },
+            device=torch.cuda.get_device_name(self.device) if is_gpu else "cpu",
+            timing=Timing.since(self.started),
+            members=[member.summary for member in members],
+        )
+
+
+def save_sweep_picture(runs: Sequence[tuple[Summary, RunFolder]]) -> None:
+    """Every run of a sweep gets the one picture of it."""
+    from regbench.report.curves import choose_for_sweep, sweep_picture
+
+    folders = {id(summary): folder for summary, folder in runs}
+    chosen = choose_for_sweep([summary for summary, _ in runs])
+    png = sweep_picture([(s, folders[id(s)].histories()) for s in chosen], total=len(runs))
+    for folder in folders.values():
+        folder.write_curves(png)
+
+
+def _data_record(run: Run) -> DataRecord:
+    data, rows = run.fits[0].data, run.fits[0].rows
+    val = np.sort(np.concatenate([fit.rows.val for fit in run.fits]))
+    return DataRecord(
+        source=data.name,
+        task=data.task,
+        classes=list(data.classes),
+        shape=list(data.shape),
+        rows={"train": len(rows.train), "val": len(rows.val), "test": len(rows.test)},
+        fingerprint=data.fingerprint,
+        held_out=digest(np.array(data.fingerprint), val, rows.test),
+    )
+
+
+def _dotted(resolved: dict[str, Any]) -> dict[str, Any]:
+    settings = {}
+    for section, values in resolved.items():
+        if section not in UNTRAINED_KEYS:
+            own = values or {"keep": "best"}
+            settings |= {f"{section}.{key}": value for key, value in own.items()}
+    return settings

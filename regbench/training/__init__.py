@@ -1,0 +1,1 @@
+"""The plan of stacks, the loop that trains one, and where they run."""

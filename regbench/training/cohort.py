@@ -1,0 +1,161 @@
+"""Following members from epoch to epoch: their curves, the kept epoch, and when they end."""
+
+from collections.abc import Hashable, Sequence
+from math import isfinite
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regbench.core.metrics import Outcome, metrics_for
+from regbench.core.results import EpochReport, MemberResult, MemberSummary
+from regbench.models.network import Weights
+from regbench.stopping.base import metric_of
+from regbench.stopping.best_epoch import BestEpoch, CrossFit
+from regbench.stopping.section import Stop
+from regbench.training.evaluation import Evaluator
+from regbench.training.job import Member
+
+MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 100, 2000
+_DIVERGED = Stop("diverged", keeps_last_epoch=True)
+_LAST_EPOCH = Stop("epochs", keeps_last_epoch=False)
+
+
+def cohort_of(member: Member) -> Hashable:
+    config = member.fit.config
+    return member.fit.rows, config.early_stopping, config.training.epochs
+
+
+class Cohort:
+    """The members of a stack that are scored on the same rows and stopped by the same rule."""
+
+    def __init__(self, members: Sequence[Member], stored: Tensor) -> None:
+        self.members = list(members)
+        """Those that are still training."""
+        self._fit = fit = members[0].fit
+        self._stopping = fit.config.early_stopping
+        self._metrics = metrics_for(fit.data.task)
+        self._evaluate = Evaluator(fit, stored)
+        # The training curve needs only a fixed sample.
+        wanted = max(len(fit.rows.val), MIN_SAMPLE_ROWS) if len(fit.rows.val) else MAX_SAMPLE_ROWS
+        sample = fit.rows.train[: min(wanted, MAX_SAMPLE_ROWS)]
+        self._watched_rows, self._sample_size = np.concatenate([sample, fit.rows.val]), len(sample)
+        self._curves: dict[str, np.ndarray] = {}
+        self._kept: Weights = {}
+        self._cross_fit: CrossFit | None = None
+        if self._stopping:
+            self._best = BestEpoch(metric_of(self._stopping.kept_by), len(members))
+
+    def end_epoch(
+        self, epoch: int, weights: Weights
+    ) -> tuple[EpochReport, dict[int, MemberResult]]:
+        """Score the weights; hand back, by ticket, the results of the members that end here."""
+        outcome = self._evaluate(weights, self._watched_rows)
+        parts = {"train": outcome.of_rows(slice(self._sample_size))}
+        if len(self._fit.rows.val):
+            parts["val"] = outcome.of_rows(slice(self._sample_size, None))
+        scores = {f"{p}_{m.name}": m(part) for p, part in parts.items() for m in self._metrics}
+        history = self._record(epoch, scores)
+        report = EpochReport([member.ticket for member in self.members], epoch, scores)
+
+        stops = {}
+        if epoch == self._fit.config.training.epochs:
+            stops = dict.fromkeys(range(len(self.members)), _LAST_EPOCH)
+        if self._stopping:
+            self._keep_best(epoch, weights, scores[self._stopping.kept_by], parts.get("val"))
+            if epoch >= (self._stopping.min_epochs or 0):
+                stops |= self._stopping.stops(history)
+        is_broken = ~np.isfinite(outcome.loss).all(axis=1)
+        stops |= dict.fromkeys(np.flatnonzero(is_broken).tolist(), _DIVERGED)
+        return report, self._finish(epoch, weights, stops) if stops else {}
+
+    def _record(self, epoch: int, scores: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        for name, values in scores.items():
+            curve = self._curves.get(name, np.empty((len(values), 0)))
+            if curve.shape[1] < epoch:
+                curve = self._curves[name] = np.pad(curve, ((0, 0), (0, epoch + 63)))
+            curve[:, epoch - 1] = values
+        return {name: curve[:, :epoch] for name, curve in self._curves.items()}
+
+    def _keep_best(
+        self, epoch: int, weights: Weights, values: np.ndarray, val: Outcome | None
+    ) -> None:
+        assert self._stopping
+        improved = self._best.offer(epoch, values)
+        if not self._kept:
+            self._kept = {name: tensor.clone() for name, tensor in weights.items()}
+        elif improved.any():
+            _copy_members(weights, self._kept, np.flatnonzero(improved))
+        if val is not None and self._stopping.picks_on_validation:
+            self._cross_fit = self._cross_fit or CrossFit(metric_of(self._stopping.kept_by), val)
+            self._cross_fit.offer(epoch, val)
+
+    def _finish(
+        self, epoch: int, weights: Weights, stops: dict[int, Stop]
+    ) -> dict[int, MemberResult]:
+        ending = np.array(sorted(stops))
+        kept_epochs = np.full(len(self.members), epoch)
+        if self._stopping:
+            keep_last = np.array([row for row in ending if stops[row].keeps_last_epoch], dtype=int)
+            _copy_members(weights, self._kept, keep_last)
+            weights, kept_epochs = self._kept, self._best.epoch.copy()
+            kept_epochs[keep_last] = epoch
+        final = _of_members(weights, ending)
+        rows = {part: getattr(self._fit.rows, part) for part in ("train", "val", "test")}
+        outcomes = {
+            part: self._evaluate(final, these) for part, these in rows.items() if len(these)
+        }
+        scores = {p: {m.name: m(o) for m in self._metrics} for p, o in outcomes.items()}
+        del outcomes["train"]
+        if self._cross_fit:
+            outcomes["val"] = self._cross_fit.outcome.of_members(ending)
+        arrays = {name: tensor.cpu().numpy() for name, tensor in final.items()}
+
+        results = {}
+        for place, row in enumerate(ending):
+            member, is_sound = self.members[row], stops[row] is not _DIVERGED
+            tensors = {name: array[place].copy() for name, array in arrays.items()}
+            summary = MemberSummary(
+                seed=member.seed,
+                fold=member.fit.rows.fold,
+                status="ok" if is_sound else "diverged",
+                epochs=epoch,
+                stopped_by=stops[row].reason,
+            )
+            history = {name: curve[row, :epoch].copy() for name, curve in self._curves.items()}
+            if not is_sound:
+                results[member.ticket] = MemberResult(summary, history, {}, {})
+                continue
+            summary.kept_epoch = int(kept_epochs[row])
+            penalized = [tensors[weight.name] for weight in self._fit.setup.layout.weights]
+            zeros = sum(weight.size - np.count_nonzero(weight) for weight in penalized)
+            summary.zero_weights = float(zeros / sum(weight.size for weight in penalized))
+            for part, values in scores.items():
+                numbers = {name: float(value[place]) for name, value in values.items()}
+                setattr(summary, part, {n: v if isfinite(v) else None for n, v in numbers.items()})
+            results[member.ticket] = MemberResult(
+                summary,
+                history,
+                tensors | self._fit.rows.scaling.tensors(),
+                {part: outcome.of_members(place) for part, outcome in outcomes.items()},
+            )
+        self._keep_only(np.setdiff1d(np.arange(len(self.members)), ending))
+        return results
+
+    def _keep_only(self, rows: np.ndarray) -> None:
+        self.members = [self.members[row] for row in rows]
+        self._curves = {name: curve[rows] for name, curve in self._curves.items()}
+        self._kept = _of_members(self._kept, rows)
+        if self._stopping:
+            self._best.keep(rows)
+        if self._cross_fit:
+            self._cross_fit.keep(rows)
+
+
+def _of_members(weights: Weights, rows: np.ndarray) -> Weights:
+    return {name: tensor[torch.from_numpy(rows)] for name, tensor in weights.items()}
+
+
+def _copy_members(source: Weights, target: Weights, rows: np.ndarray) -> None:
+    for name, tensor in _of_members(source, rows).items():
+        target[name][torch.from_numpy(rows)] = tensor

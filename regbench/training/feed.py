@@ -1,0 +1,113 @@
+"""An epoch's batches for a whole stack: shuffled, augmented and standardised a block at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regbench.augmentations.base import Rows
+from regbench.core.draws import EpochDraws, shuffled
+from regbench.core.grouping import group_by
+from regbench.training.device import Inputs
+from regbench.training.job import Member
+
+
+class Block(NamedTuple):
+    """Some steps' batches. Members that would get the same batch share a lane."""
+
+    x: Tensor
+    """(steps, lanes, batch, ...)"""
+    y: Tensor
+    """(steps, lanes, outputs, batch): class probabilities, or the standardised number."""
+    share: Tensor
+    """(steps, lanes, 1, batch): each row's weight in its batch's loss, and 0 for padding."""
+
+
+class Feed:
+    def __init__(self, members: Sequence[Member], stored: Tensor, dtype: torch.dtype) -> None:
+        alike = group_by(members, lambda m: (m.fit.rows, m.fit.config.augmentation))
+        self._sources = [_Source(group, stored, dtype) for group in alike.values()]
+        lanes: dict[Member, int] = {}
+        self.lanes = 0
+        for source, group in zip(self._sources, alike.values(), strict=True):
+            lanes |= {member: self.lanes + source.streams.index(member.stream) for member in group}
+            self.lanes += len(source.streams)
+        order = [lanes[member] for member in members]
+        is_identity = order == list(range(len(members)))
+        self._lane_of = None if is_identity else torch.tensor(order, device=stored.device)
+        fit = members[0].fit
+        self._batch, self._steps = fit.batch, fit.steps
+        self._rows = max(len(member.fit.rows.train) for member in members)
+
+    def blocks(self, epoch: int, block_steps: int) -> Iterator[tuple[Block, tuple[int, ...]]]:
+        """Each block, with the number of rows that each of its steps needs."""
+        sources = [source.blocks(epoch, block_steps) for source in self._sources]
+        for first, parts in zip(
+            range(0, self._steps, block_steps), zip(*sources, strict=True), strict=True
+        ):
+            block = parts[0]
+            if len(parts) > 1:
+                block = Block(*(torch.cat(tensors, dim=1) for tensors in zip(*parts, strict=True)))
+            steps = range(first, first + len(block.x))
+            yield block, tuple(min(self._batch, self._rows - step * self._batch) for step in steps)
+
+    def batch(self, block: Block, step: int, rows: int) -> Block:
+        """One step's batch for each member, without the axis of steps."""
+        x, y, share = (tensor[step] for tensor in block)
+        if rows < self._batch:
+            x, y, share = x[:, :rows], y[..., :rows], share[..., :rows]
+        if self._lane_of is None:
+            return Block(x, y, share)
+        return Block(*(tensor.index_select(0, self._lane_of) for tensor in (x, y, share)))
+
+
+class _Source:
+    """The lanes, one per seed, of members with the same rows and augmentation."""
+
+    def __init__(self, members: Sequence[Member], stored: Tensor, dtype: torch.dtype) -> None:
+        self._fit = fit = members[0].fit
+        self.streams = list(dict.fromkeys(member.stream for member in members))
+        self._inputs = Inputs.of(stored, fit.rows.scaling, dtype)
+        scaling = fit.rows.scaling
+        y = (
+            fit.rows.y
+            if fit.data.classes
+            else (fit.rows.y - scaling.target_mean) / scaling.target_sd
+        )
+        self._y = torch.from_numpy(y).to(stored.device)
+        is_real = (np.arange(fit.steps * fit.batch) < len(fit.rows.train)).reshape(
+            fit.steps, 1, 1, -1
+        )
+        self._share = torch.from_numpy(is_real / is_real.sum(-1, keepdims=True)).to(
+            stored.device, dtype
+        )
+
+    def blocks(self, epoch: int, block_steps: int) -> Iterator[Block]:
+        fit, inputs = self._fit, self._inputs
+        draws = EpochDraws(self.streams, epoch, inputs.stored.device)
+        # The last batch is padded with the epoch's first rows.
+        orders = [
+            np.resize(shuffled(fit.rows.train, stream, epoch), (fit.steps, fit.batch))
+            for stream in self.streams
+        ]
+        order = inputs.index(np.stack(orders, axis=1))
+        for picked, share in zip(
+            order.split(block_steps), self._share.split(block_steps), strict=True
+        ):
+            flat = picked.flatten()
+            x, y = inputs.raw(flat), self._targets(flat)
+            rows = Rows(x, y, inputs.background, inputs.spread, len(picked), fit.batch, draws)
+            fit.config.augmentation.apply(rows)
+            yield Block(
+                inputs.standardized(rows.x).unflatten(0, picked.shape),
+                rows.y.unflatten(0, picked.shape).mT.contiguous(),
+                share.expand(-1, len(self.streams), -1, -1),
+            )
+
+    def _targets(self, rows: Tensor) -> Tensor:
+        y = self._y[rows, None]
+        if not self._fit.data.classes:
+            return y.to(self._inputs.dtype)
+        return self._share.new_zeros(len(rows), self._fit.data.outputs).scatter_(1, y, 1.0)

@@ -1,0 +1,41 @@
+"""The training loop. There is no other: a single model is a stack of one."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+
+import numpy as np
+from torch import Tensor
+
+from regbench.core.grouping import group_by
+from regbench.core.results import EpochReport, MemberResult
+from regbench.training.cohort import Cohort, cohort_of
+from regbench.training.job import Job
+from regbench.training.stack import Stack
+
+Event = EpochReport | dict[int, MemberResult]
+"""Progress, or finished members by ticket."""
+
+
+def train_stack(
+    job: Job, stored: Tensor, between_blocks: Callable[[], None] = lambda: None
+) -> Iterator[Event]:
+    """Train a job's members on the device of `stored`, which holds the data set's inputs."""
+    stack = Stack.start(job.members, stored)
+    cohorts = [Cohort(members, stored) for members in group_by(job.members, cohort_of).values()]
+    for epoch in count(1):
+        stack.train_epoch(epoch, between_blocks)
+        for cohort in cohorts:
+            # A member that diverges overflows, and is marked for it.
+            with np.errstate(all="ignore"):
+                report, finished = cohort.end_epoch(epoch, stack.weights_of(cohort.members))
+            yield report
+            if finished:
+                yield finished
+        cohorts = [cohort for cohort in cohorts if cohort.members]
+        if not cohorts:
+            return
+        # A finished member's results are already out. A smaller stack needs new CUDA graphs,
+        # so on a GPU it rides along until a quarter can go.
+        training = {member for cohort in cohorts for member in cohort.members}
+        if len(training) < len(stack.members) * (0.75 if stored.is_cuda else 1):
+            stack = stack.only([member for member in stack.members if member in training])

@@ -1,0 +1,110 @@
+"""Members that train together as one batched model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from regbench.core.draws import EpochDraws, StepDraws
+from regbench.core.setup import Site
+from regbench.models.network import Weights
+from regbench.regularizers.base import Effect, Members
+from regbench.regularizers.section import REGULARIZERS
+from regbench.training.feed import Block, Feed
+from regbench.training.graphs import Graphs
+from regbench.training.job import Member
+from regbench.training.optimizer import Optimizer
+from regbench.training.sizing import block_steps
+
+State = dict[str, dict[str, Tensor]]
+"""All that training changes, by owner and name. Every tensor has a leading axis of members."""
+
+
+class Stack:
+    def __init__(self, members: Sequence[Member], state: State, stored: Tensor) -> None:
+        self.members, self._stored = list(members), stored
+        self._state = defaultdict(dict, state)
+        self._places = {member: place for place, member in enumerate(members)}
+        fit, weights = members[0].fit, state["weights"]
+        self._network, self._has_classes = fit.network, bool(fit.data.classes)
+        names = [parameter.name for parameter in self._network.layout.parameters]
+        # Autograd follows aliases, so that everything else may change the weights in place.
+        self._leaves = [weights[name].detach().requires_grad_() for name in names]
+        self._tracked = weights | dict(zip(names, self._leaves, strict=True))
+        like = weights[names[0]]
+        self._feed = Feed(members, stored, like.dtype)
+        self._block_steps = block_steps(fit, self._feed.lanes, stored.device)
+        self._draws = StepDraws([m.stream for m in members], fit.batch, self._block_steps, like)
+        self._optimizer = Optimizer([m.fit for m in members], weights, self._state["optimizer"])
+        self._effects = self._start_effects()
+        self._graphs = Graphs() if stored.is_cuda else None
+
+    @classmethod
+    def start(cls, members: Sequence[Member], stored: Tensor) -> "Stack":
+        fit = members[0].fit
+        starts = {stream: fit.network.initial(stream) for stream in {m.stream for m in members}}
+        dtype = getattr(torch, fit.config.training.precision)
+        weights = {
+            name: torch.stack([starts[m.stream][name].to(dtype) for m in members]).to(stored.device)
+            for name in starts[members[0].stream]
+        }
+        return cls(members, {"weights": weights}, stored)
+
+    def only(self, members: Sequence[Member]) -> "Stack":
+        """A stack in which these members go on exactly as they would have here."""
+        state = {owner: self._select(tensors, members) for owner, tensors in self._state.items()}
+        return Stack(members, state, self._stored)
+
+    def weights_of(self, members: Sequence[Member]) -> Weights:
+        """The weights to evaluate. They may change with the next step."""
+        return self._select(self._state["weights"], members)
+
+    def train_epoch(self, epoch: int, between_blocks: Callable[[], None]) -> None:
+        self._optimizer.start_epoch(epoch)
+        draws = EpochDraws(self._draws.streams, epoch, self._stored.device)
+        for block, rows in self._feed.blocks(epoch, self._block_steps):
+            between_blocks()
+            self._draws.next_block(draws, len(rows))
+            if self._graphs:
+                self._graphs.run(self._run_block, block, rows)
+            else:
+                self._run_block(block, rows)
+
+    def _run_block(self, block: Block, rows: tuple[int, ...]) -> None:
+        for step, count in enumerate(rows):
+            self._draws.step = step
+            self._optimizer.step(self._gradients(self._feed.batch(block, step, count)))
+            for effect in self._effects:
+                effect.after_step(self._optimizer)
+
+    def _gradients(self, batch: Block) -> Sequence[Tensor]:
+        """Of the sum of the members' losses, so that each gets the gradient of its own."""
+        outputs = self._network.forward(self._tracked, batch.x, self._perturb)
+        # Cross-entropy and half the squared error have the same slope: prediction less target.
+        predicted = outputs.detach().softmax(dim=1) if self._has_classes else outputs.detach()
+        slope = (predicted - batch.y).mul_(batch.share)
+        # Passing the slope as `grad_outputs` would import sympy, which takes half a second.
+        return torch.autograd.grad((outputs * slope).sum(), self._leaves)
+
+    def _perturb(self, values: Tensor, site: Site) -> Tensor:
+        for effect in self._effects:
+            values = effect.activations(values, site)
+        return values
+
+    def _start_effects(self) -> list[Effect]:
+        active = [{r.key: r for r in m.fit.config.regularization.active} for m in self.members]
+        setups = [member.fit.setup for member in self.members]
+        effects = []
+        for key, method in REGULARIZERS.items():
+            settings = [methods.get(key) for methods in active]
+            if any(one is not None for one in settings):
+                view = Members(settings, setups, self._state["weights"], self._draws)
+                effects.append(method.effect(view))
+        return [effect for effect in effects if effect is not None]
+
+    def _select(self, tensors: dict[str, Tensor], members: Sequence[Member]) -> dict[str, Tensor]:
+        if members == self.members:
+            return tensors
+        places = torch.tensor([self._places[m] for m in members], device=self._stored.device)
+        return {name: tensor.index_select(0, places) for name, tensor in tensors.items()}
