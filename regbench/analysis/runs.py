@@ -30,7 +30,7 @@ class Run:
                 continue
             if part == "val" and len(sound) > 1:
                 sound = [_out_of_fold(sound)]
-            scores[seed] = sum(metric.per_row(fold).astype(float) for fold in sound) / len(sound)
+            scores[seed] = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
         return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
 
     @property

@@ -52,10 +52,10 @@ class LargeSet:
         try:
             return self._load_from(name, self._download(roots), self.downloads)
         except (*_DAMAGE, HTTPException) as error:
-            files = ", ".join(Path(file).name for file in self.downloads)
+            names = ", ".join(Path(file).name for file in self.downloads)
             raise InputError(
                 f"cannot get {name}: {''.join(damaged)}the download failed "
-                f"({str(error).strip().splitlines()[-1]}). Put {files} in "
+                f"({str(error).strip().splitlines()[-1]}). Put {names} in "
                 f"{(roots[0] / self.downloads[0]).parent}, or point REGBENCH_DATA at a folder "
                 "that has them in torchvision's layout"
             ) from None

@@ -18,7 +18,8 @@ Perturb = Callable[[Tensor, Site], Tensor]
 class Network(Protocol):
     """A model's structure. It holds no weights, so any number of stacks can share it."""
 
-    layout: Layout
+    @property
+    def layout(self) -> Layout: ...
 
     def initial(self, stream: Stream) -> dict[str, Tensor]:
         """One member's starting parameters and buffers."""

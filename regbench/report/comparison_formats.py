@@ -31,7 +31,7 @@ def to_csv(comparison: Comparison) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_CSV_COLUMNS)
     for number, group in enumerate(comparison.groups, start=1):
-        shared = group.to_dict() | {"group": number}
+        shared: dict[str, Any] = {**group.to_dict(), "group": number}
         for standing, own in zip(group.runs, shared["runs"], strict=True):
             line = shared | own | {"winner": standing is group.winner}
             line["ci_low"], line["ci_high"] = standing.ci or (None, None)

@@ -19,4 +19,5 @@ class Patience(Trigger):
         if curve.shape[1] <= self.epochs:
             return never(curve)
         best_before = np.fmin.accumulate(curve[:, :-1], axis=1)[:, -self.epochs :]
-        return ~(curve[:, -self.epochs :] < best_before - self.min_delta).any(axis=1)
+        improved = curve[:, -self.epochs :] < best_before - self.min_delta
+        return improved.sum(axis=1) == 0

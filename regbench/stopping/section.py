@@ -3,10 +3,10 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ValidationInfo, field_validator
 
 from regbench.core.grouping import group_by
-from regbench.core.method import Section, discover, is_off, with_methods
+from regbench.core.method import Section, discover, with_methods
 from regbench.core.settings import NonNegative, Whole
 from regbench.stopping.base import History, Monitor, Trigger
 
@@ -27,22 +27,18 @@ class EarlyStopping(Section[Trigger]):
     require: Literal["any", "all"] = "any"
     min_epochs: Whole | None = None
 
-    @model_validator(mode="before")
+    @field_validator("*")
     @classmethod
-    def _hand_down_defaults(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
+    def _hand_down_defaults(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name not in TRIGGERS:
             return value
-        value = dict(value)
-        for key, trigger in TRIGGERS.items():
-            if not is_off(entry := value.get(key)):
-                shared = {
-                    name: value[name]
-                    for name in ("monitor", "min_delta")
-                    if value.get(name) is not None and name in trigger.model_fields
-                }
-                entries = entry if isinstance(entry, list) else [entry]
-                value[key] = [shared | trigger.long_form(each) for each in entries]
-        return value
+        shared = {key: info.data.get(key) for key in ("monitor", "min_delta")}
+
+        def completed(trigger: Trigger) -> Trigger:
+            unset = type(trigger).model_fields.keys() - trigger.model_fields_set
+            return trigger.model_copy(update={k: v for k, v in shared.items() if v and k in unset})
+
+        return tuple(map(completed, value))
 
     def options(self) -> dict[str, Any]:
         values: dict[str, Any] = {}

@@ -102,7 +102,8 @@ class RunFolder:
     ) -> None:
         """The summary goes last. Everything else is keyed by member, so if the new run `extends`
         the old one, the old summary stays true until then."""
-        weights, scores = {}, {}
+        weights: dict[str, np.ndarray] = {}
+        scores: dict[str, np.ndarray] = {}
         for member in members:
             key = member.summary.key
             weights |= {f"{key}/{name}": array for name, array in member.tensors.items()}
@@ -118,7 +119,7 @@ class RunFolder:
         }
         replace_files(
             {self.path / name: content for name, content in files.items()},
-            before_swap=lambda: extends or (self.path / SUMMARY).unlink(missing_ok=True),
+            outdated=None if extends else self.path / SUMMARY,
         )
 
     @property

@@ -106,7 +106,7 @@ def _data_record(run: Run) -> DataRecord:
 
 
 def _dotted(resolved: dict[str, Any]) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, values in resolved.items():
         if section not in UNTRAINED_KEYS:
             own = values or {"keep": "best"}

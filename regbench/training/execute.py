@@ -21,6 +21,9 @@ from regbench.training.plan import plan
 def execute(members: Sequence[Member], device: torch.device) -> Generator[Event, None, None]:
     """Train the members, and yield what happens in the caller's thread. Closing it cancels."""
     cores = torch.get_num_threads()
+    # Once it has freed a block this large, glibc keeps freed memory instead of handing it back to
+    # the system, and a step's temporary tensors no longer cost page faults.
+    torch.empty(30 * 2**20, dtype=torch.uint8)
     stored = cache(partial(to_device, device=device))
     try:
         for jobs in plan(members, device, cores):

@@ -1,4 +1,4 @@
-"""Cutting members into stacks."""
+"""Cutting members into stacks, and sharing the cores out among them."""
 
 from collections.abc import Sequence
 
@@ -10,40 +10,40 @@ from regbench.training.job import Job, Member
 from regbench.training.optimizer import update_rules
 from regbench.training.sizing import stack_limit
 
-WORTH_A_CORE = 2_000_000
-"""Multiplications per step, below which a stack spends most of its time in Python, where
-threads only wait for each other."""
+# Both in multiplications per step.
+WORTH_A_THREAD = 4_000_000
+WORTH_A_STACK_PER_CORE = 8_000_000
 
 
 def plan(members: Sequence[Member], device: torch.device, cores: int) -> list[list[Job]]:
-    """Rounds of jobs. The jobs of a round run side by side, a stack to a core."""
-    stacks = []
+    """Rounds of jobs. The jobs of a round run side by side, as far as there are cores."""
+    side_by_side, in_turn = [], []
     for alike in group_by(members, lambda member: member.fit.shapes).values():
-        ordered = _neighbours_alike(alike)
-        count = -(-len(ordered) // stack_limit(ordered[0].fit, device))
-        if device.type == "cpu":
-            most = min(len(ordered), _work(ordered) // WORTH_A_CORE)
-            count = max(count, min(most, -(-count // cores) * cores))
-        stacks += [
-            [ordered[i] for i in part] for part in np.array_split(range(len(ordered)), count)
-        ]
-    if device.type != "cpu":
-        return [[Job(tuple(stack))] for stack in stacks]
-    heavy = [stack for stack in stacks if _work(stack) >= WORTH_A_CORE]
-    light = [stack for stack in stacks if _work(stack) < WORTH_A_CORE]
+        count = -(-len(alike) // stack_limit(alike[0].fit, device))
+        # A stack per core is fastest, unless the steps are so short that the threads would
+        # mostly wait for Python's lock.
+        per_core = min(len(alike), -(-count // cores) * cores)
+        if device.type == "cpu" and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores:
+            side_by_side += _cut(alike, per_core)
+        else:
+            in_turn += _cut(alike, count)
     # Stacks that would leave cores idle go last, and share those cores out.
-    full = len(heavy) - len(heavy) % cores
-    rounds = [[Job(tuple(stack)) for stack in heavy[:full]]]
-    rounds.append([Job(tuple(stack), cores // (len(heavy) - full)) for stack in heavy[full:]])
-    rounds += [[Job(tuple(stack))] for stack in light]
+    spare = len(side_by_side) % cores
+    full = len(side_by_side) - spare
+    rounds = [
+        [Job(stack) for stack in side_by_side[:full]],
+        [Job(stack, cores // spare) for stack in side_by_side[full:]],
+        *([Job(stack, min(cores, 1 + _work(stack) // WORTH_A_THREAD))] for stack in in_turn),
+    ]
     return [jobs for jobs in rounds if jobs]
 
 
-def _neighbours_alike(members: list[Member]) -> list[Member]:
-    """Members with one update rule side by side, which the optimizer updates in one call."""
+def _cut(members: list[Member], count: int) -> list[tuple[Member, ...]]:
+    """Members with one update rule stay side by side, where one call updates them all."""
     fits = group_by(members, lambda member: member.fit)
     rules = group_by(fits, update_rules)
-    return [member for alike in rules.values() for fit in alike for member in fits[fit]]
+    ordered = [member for alike in rules.values() for fit in alike for member in fits[fit]]
+    return [tuple(ordered[i] for i in part) for part in np.array_split(range(len(ordered)), count)]
 
 
 def _work(members: Sequence[Member]) -> int:

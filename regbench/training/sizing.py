@@ -7,7 +7,7 @@ import torch
 from regbench.training.job import Fit
 
 MB = 2**20
-CPU_STACK_BYTES = 16 * MB
+CPU_STACK_BYTES = 24 * MB
 CPU_BLOCK_BYTES = 2 * MB
 GPU_BLOCK_BYTES = 512 * MB
 MAX_BLOCK_STEPS = 64

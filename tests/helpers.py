@@ -1,0 +1,98 @@
+"""Short ways to train without run folders, and to run the command line."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from regbench import InputError
+from regbench.config.load import load
+from regbench.data.dataset import Dataset
+from regbench.data.split import partition
+from regbench.study.prepare import prepare
+from regbench.training.device import to_device
+from regbench.training.job import Fit, Job, Member
+from regbench.training.loop import train_stack
+
+ROOT = Path(__file__).parent.parent
+SMALL = {
+    "data": {"source": "wine"},
+    "model": {"hidden": [7, 5]},
+    "training": {"epochs": 3, "batch_size": 32, "lr": 0.01, "precision": "float64"},
+    "seeds": [0],
+}
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def config(changes=None, base=SMALL):
+    (request,) = load([base], changes or {})
+    return request.config
+
+
+def members(*changes, base=SMALL, data=None):
+    """Those of the base config under each set of overrides, on its own data or on `data`."""
+    requests = [request for change in changes for request in load([base], change)]
+    if data is None:
+        fits = [fit for run in prepare(requests) for fit in run.fits]
+    else:
+        fits = [
+            Fit(r.config, data, rows) for r in requests for rows in partition(data, r.config.data)
+        ]
+    pairs = [(fit, seed) for fit in fits for seed in fit.config.seeds]
+    return [Member(ticket, fit, seed) for ticket, (fit, seed) in enumerate(pairs)]
+
+
+def stored(stack, device="cpu"):
+    return to_device(stack[0].fit.data, torch.device(device))
+
+
+def train(stack, device="cpu"):
+    """Train members as one stack; their results come back in the same order."""
+    results = {}
+    for event in train_stack(Job(tuple(stack)), stored(stack, device)):
+        if isinstance(event, dict):
+            results |= event
+    return [results[member.ticket] for member in stack]
+
+
+def train_one(changes=None, **options):
+    (result,) = train(members(changes or {}, **options))
+    return result
+
+
+def assert_same(first, second, tolerance=1e-9):
+    assert first.summary.epochs == second.summary.epochs
+    assert first.summary.kept_epoch == second.summary.kept_epoch
+    assert first.tensors.keys() == second.tensors.keys()
+    for ours, theirs in ((first.tensors, second.tensors), (first.history, second.history)):
+        for name in ours.keys() & theirs.keys():
+            np.testing.assert_allclose(
+                ours[name], theirs[name], rtol=tolerance, atol=tolerance, err_msg=name
+            )
+
+
+def tiny_images(rows=60, channels=1, side=(8, 8), classes=3):
+    random = np.random.default_rng(0)
+    x = random.integers(0, 256, (rows, channels, *side), dtype=np.uint8)
+    return Dataset("tiny", x, np.arange(rows) % classes, tuple("abcdefghij"[:classes]))
+
+
+def problems(*sources, changes=()):
+    with pytest.raises(InputError) as caught:
+        prepare(load(sources, changes))
+    return caught.value.problems
+
+
+def summary(folder):
+    return json.loads((Path(folder) / "summary.json").read_text(encoding="utf-8"))
+
+
+def cli(*arguments, flags=(), **options):
+    command = [sys.executable, *flags, "-m", "regbench", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done

@@ -1,0 +1,132 @@
+"""A member does not notice its company."""
+
+import pickle
+import random
+
+import numpy as np
+import pytest
+import torch
+from helpers import SMALL, assert_same, members, stored, train, train_one
+
+from regbench.training import sizing
+from regbench.training.execute import execute
+from regbench.training.job import Job
+from regbench.training.loop import train_stack
+from regbench.training.plan import plan
+from regbench.training.stack import Stack
+
+CPU = torch.device("cpu")
+DIGITS = SMALL | {"data": {"source": "digits", "train_size": 150}, "seeds": [0, 3]}
+SETTINGS = [
+    {},
+    {"regularization.l1": 1, "training.lr": 0.003},
+    {"regularization": {"l2": 2, "dropout": {"input": 0.1, "hidden": 0.4}}},
+    {"regularization.dropout": [0, 0.2], "training.schedule": "cosine", "training.epochs": 5},
+    {"augmentation": {"rotate": 20, "noise": 0.1}, "training.clip_norm": 0.1},
+    {"augmentation.shift": 0.2, "regularization.weight_decay": 0.1, "training.epochs": 2},
+    {"early_stopping.patience": {"epochs": 1, "min_delta": 9}, "training.momentum": 0.5},
+    {"data": {"train_size": 140, "label_noise": 0.2, "standardize": False}},
+    {"data.folds": 2, "regularization.dropout": 0.3},
+]
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
+def test_alone_equals_stacked_in_any_position(optimizer):
+    stack = members(*({"training.optimizer": optimizer} | s for s in SETTINGS), base=DIGITS)
+    assert len({member.fit.shapes for member in stack}) == 1
+    random.Random(0).shuffle(stack)
+    for member, result in zip(stack, train(stack), strict=True):
+        assert_same(result, *train([member]))
+
+
+def test_the_size_of_a_block_changes_nothing(monkeypatch):
+    stack = members(*SETTINGS[2:5], base=DIGITS)
+    whole = train(stack)
+    monkeypatch.setattr(sizing, "MAX_BLOCK_STEPS", 2)
+    for first, second in zip(whole, train(stack), strict=True):
+        assert_same(first, second)
+
+
+def test_seeds_and_folds_start_differently_and_within_their_own_fan_in():
+    stack = members({"seeds": 20, "data.folds": 2, "model.hidden": [400]})
+    weights = Stack.start(stack, stored(stack)).weights_of(stack)
+    for name, fan_in in (("hidden0.weight", 13), ("output.weight", 400)):
+        assert len(weights[name][:, 0, 0].unique()) == 40
+        largest = weights[name].abs().flatten(1).amax(1) * fan_in**0.5
+        assert ((largest > 0.98) & (largest <= 1)).all()
+
+
+def test_a_diverging_member_is_marked_and_harms_nobody():
+    shared = {"data.source": "diabetes", "training.optimizer": "sgd", "training.clip_norm": 1e300}
+    stack = members(
+        shared,
+        shared | {"training.lr": 1e30, "early_stopping.patience": 5},
+        shared | {"seeds": [1]},
+    )
+    first, broken, last = train(stack)
+    assert (broken.summary.status, broken.summary.val, broken.summary.epochs) == (
+        "diverged",
+        None,
+        1,
+    )
+    assert_same(first, *train(stack[:1]))
+    assert_same(last, *train(stack[2:]))
+
+
+def test_a_stopped_member_stops_changing_and_leaves_the_stack(monkeypatch):
+    sizes = []
+    train_epoch = Stack.train_epoch
+
+    def counting(self, *arguments):
+        sizes.append(len(self.members))
+        train_epoch(self, *arguments)
+
+    decay = {"regularization.weight_decay": 0.5}
+    alone = train_one(decay | {"training.epochs": 1})
+    monkeypatch.setattr(Stack, "train_epoch", counting)
+    stopped, _ = train(members(decay | {"early_stopping.goal": 99}, {}))
+    assert sizes == [2, 1, 1]
+    assert_same(stopped, alone)
+
+
+def test_a_job_can_be_sent_elsewhere():
+    stack = members(*SETTINGS, base=DIGITS)
+    sent = pickle.loads(pickle.dumps(Job(tuple(stack))))
+    assert_same(train(sent.members)[4], train(stack)[4])
+
+
+def test_compatible_runs_share_a_stack_and_others_do_not():
+    stack = members({}, {"regularization.l1": 1}, {"training.lr": 1}, {"model.hidden": [3]})
+    jobs = [job for jobs in plan(stack, CPU, cores=2) for job in jobs]
+    assert [[member.ticket for member in job.members] for job in jobs] == [[0, 1, 2], [3]]
+
+
+@pytest.mark.parametrize("cores", [1, 2, 3, 16])
+@pytest.mark.parametrize("seeds", [1, 5, 200])
+def test_stacks_fit_the_budget_and_hold_each_member_once(cores, seeds):
+    stack = members({"seeds": seeds, "model.hidden": [500, 500]}, {"seeds": seeds})
+    jobs = [job for jobs in plan(stack, CPU, cores) for job in jobs]
+    assert sorted(m.ticket for job in jobs for m in job.members) == list(range(len(stack)))
+    for job in jobs:
+        assert len(job.members) * sizing.member_bytes(job.members[0].fit) <= sizing.CPU_STACK_BYTES
+        assert 1 <= job.threads <= cores
+
+
+def test_threads_give_the_results_of_one_stack():
+    stack = members({"seeds": 3, "model.hidden": [600, 600], "training.epochs": 1})
+    threads = torch.get_num_threads()
+    results = {}
+    for event in execute(stack, CPU):
+        if isinstance(event, dict):
+            results |= event
+    assert torch.get_num_threads() == threads
+    for ticket, expected in enumerate(train(stack)):
+        assert_same(results[ticket], expected)
+
+
+def test_the_global_generators_are_left_alone():
+    stack = members(*SETTINGS[2:5], base=DIGITS)
+    before = torch.get_rng_state(), np.random.get_state()[1].copy()
+    list(train_stack(Job(tuple(stack)), stored(stack)))
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert np.array_equal(before[1], np.random.get_state()[1])
