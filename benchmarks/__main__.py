@@ -1,31 +1,28 @@
-"""python -m benchmarks [STUDY...] [--device auto]: prints a Markdown table."""
+"""python -m benchmarks [PART...] [--device auto]: prints Markdown tables."""
 
 import argparse
 
 import torch
 
-from benchmarks.peers import PEERS
-from benchmarks.studies import STUDIES
-from benchmarks.timing import time_peer, time_regbench
+from benchmarks import augmentation, convolutions, methods, mlps
 from regbench.training.device import choose_device
 
+PARTS = {"mlps": mlps, "cnns": convolutions, "methods": methods, "augmentation": augmentation}
+
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("studies", nargs="*", default=[study.name for study in STUDIES])
+parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
 parser.add_argument("--device", default="auto")
 arguments = parser.parse_args()
+if unknown := set(arguments.parts) - set(PARTS):
+    parser.error(f"unknown part: {', '.join(unknown)}")
 device = choose_device(arguments.device)
 # regbench's threads do this for themselves.
 torch.set_flush_denormal(True)
 
-print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads\n")
-print("| Study | Tool | ms per model and epoch | regbench is | Validation error |")
-print("| --- | --- | ---: | ---: | ---: |")
-for study in STUDIES:
-    if study.name in arguments.studies:
-        ours = time_regbench(study, device)
-        print(f"| {study.name} | regbench | {ours.ms:,.2f} | | {ours.error:.2%} |", flush=True)
-        for name, peer in PEERS.items():
-            ms, error = time_peer(peer, study, device)
-            print(
-                f"| | {name} | {ms:,.2f} | {ms / ours.ms:.2f}× faster | {error:.2%} |", flush=True
-            )
+print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads")
+for part in arguments.parts:
+    rows = PARTS[part].table(device)
+    header = next(rows)
+    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)

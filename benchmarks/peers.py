@@ -7,17 +7,27 @@ nothing is logged or saved. Each function trains one model and returns its valid
 import logging
 import warnings
 from itertools import pairwise
+from math import prod
 
 import torch
 import torch.nn.functional as F
 from torch import nn
 
 
-def mlp(widths, dropout):
-    layers = [nn.Flatten()]
-    for inputs, outputs in pairwise(widths[:-1]):
+def mlp(shape, classes, hidden, dropout):
+    widths, layers = [prod(shape), *hidden], [nn.Flatten()]
+    for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True), nn.Dropout(dropout)]
-    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+    return nn.Sequential(*layers, nn.Linear(widths[-1], classes))
+
+
+def cnn(shape, classes, channels, hidden, dropout):
+    layers = []
+    for inputs, outputs in pairwise([shape[0], *channels]):
+        layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
+    maps = (channels[-1], *(side // 2 ** len(channels) for side in shape[1:]))
+    model = nn.Sequential(*layers, mlp(maps, classes, hidden, dropout))
+    return model.to(memory_format=torch.channels_last)
 
 
 def adam(model, decay):
@@ -95,6 +105,3 @@ def lightning(model, decay, train, val, epochs):
         )
         trainer.fit(Module(), train, val)
     return trainer.callback_metrics["val_error"].item()
-
-
-PEERS = {"plain loop": plain_loop, "Lightning": lightning}

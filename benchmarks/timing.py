@@ -1,7 +1,8 @@
 """Timing regbench and a peer on a study."""
 
 import json
-from dataclasses import replace
+from functools import partial
+from itertools import product
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -11,9 +12,9 @@ import torch
 
 import regbench
 from benchmarks import peers
-from benchmarks.studies import tensors
-
-VALIDATION_BATCH = 1024
+from regbench.config.data import Data
+from regbench.data.named import load_named
+from regbench.data.split import partition
 
 
 class Timed(NamedTuple):
@@ -37,45 +38,60 @@ def time_config(config, device):
     )
 
 
-def time_regbench(study, device):
-    time_config(replace(study, epochs=1, seeds=1).config(), device)
-    return time_config(study.config(), device)
+def time_regbench(config, device):
+    """After a short first call, which pays for the imports."""
+    time_config(config | {"seeds": 1, "training": config["training"] | {"epochs": 1}}, device)
+    return time_config(config, device)
 
 
-def time_peer(peer, study, device):
-    """One seed of each setting, since a peer's time per model does not depend on their number."""
-    train, val, classes = tensors(study.source, device)
-    widths = [train[0][0].numel(), *study.hidden, classes]
-    batches = (
-        peers.Batches(train, study.batch_size, shuffle=True),
-        peers.Batches(val, VALIDATION_BATCH),
-    )
+def time_peer(peer, models, config, device):
+    """`models` holds pairs of a factory and λ; the rest of the work is the config's."""
+    train, val, classes = tensors(config["data"]["source"], device)
+    size, epochs = config["training"]["batch_size"], config["training"]["epochs"]
 
-    def run(settings, epochs):
+    def run(models, epochs, val_batch):
         torch.manual_seed(0)
+        batches = peers.Batches(train, size, shuffle=True), peers.Batches(val, val_batch)
         start = perf_counter()
         errors = [
-            peer(peers.mlp(widths, dropout).to(device), l2 / len(train[1]), *batches, epochs)
-            for l2, dropout in settings
+            peer(
+                build(train[0].shape[1:], classes).to(device), l2 / len(train[1]), *batches, epochs
+            )
+            for build, l2 in models
         ]
-        return Timed(1000 * (perf_counter() - start) / (len(settings) * epochs), fmean(errors))
+        return Timed(1000 * (perf_counter() - start) / (len(models) * epochs), fmean(errors))
 
-    return with_best_threads(
-        trial=lambda: run(study.settings[:1], max(1, study.epochs // 10)).ms,
-        run=lambda: run(study.settings, study.epochs),
+    return at_its_best(
+        trial=partial(run, models[:1], max(1, epochs // 10)), run=partial(run, models, epochs)
     )
 
 
-def with_best_threads(trial, run):
-    """Small models are faster on one thread."""
+def at_its_best(trial, run):
+    """With the number of threads and the validation batch size that suit the peer."""
     cores = torch.get_num_threads()
-    trial()
-    times = {}
-    for threads in {1, cores}:
+
+    def with_options(work, threads, val_batch):
         torch.set_num_threads(threads)
-        times[threads] = trial()
-    torch.set_num_threads(min(times, key=times.get))
-    try:
-        return run()
-    finally:
-        torch.set_num_threads(cores)
+        try:
+            return work(val_batch)
+        finally:
+            torch.set_num_threads(cores)
+
+    trial(1024)
+    best = min(product({1, cores}, (128, 1024)), key=lambda pair: with_options(trial, *pair).ms)
+    return with_options(run, *best)
+
+
+def tensors(source, device):
+    """regbench's own training and validation rows, standardised, and the number of classes."""
+    data = load_named(source)
+    (rows,) = partition(data, Data(source=source))
+    scaling = rows.scaling
+
+    def part(index):
+        x = (data.x[index] / scaling.white - scaling.mean) / scaling.sd
+        return torch.tensor(x, dtype=torch.float32).to(device), torch.tensor(data.y[index]).to(
+            device
+        )
+
+    return part(rows.train), part(rows.val), data.outputs

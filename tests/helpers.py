@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,10 +14,10 @@ import torch
 from regbench import InputError
 from regbench.config.load import load
 from regbench.data.dataset import Dataset
-from regbench.data.split import partition
+from regbench.study import prepare as preparing
 from regbench.study.prepare import prepare
 from regbench.training.device import to_device
-from regbench.training.job import Fit, Job, Member
+from regbench.training.job import Job, Member
 from regbench.training.loop import train_stack
 
 ROOT = Path(__file__).parent.parent
@@ -36,12 +38,8 @@ def config(changes=None, base=SMALL):
 def members(*changes, base=SMALL, data=None):
     """Those of the base config under each set of overrides, on its own data or on `data`."""
     requests = [request for change in changes for request in load([base], change)]
-    if data is None:
+    with patch.object(preparing, "load_named", lambda _: data) if data else nullcontext():
         fits = [fit for run in prepare(requests) for fit in run.fits]
-    else:
-        fits = [
-            Fit(r.config, data, rows) for r in requests for rows in partition(data, r.config.data)
-        ]
     pairs = [(fit, seed) for fit in fits for seed in fit.config.seeds]
     return [Member(ticket, fit, seed) for ticket, (fit, seed) in enumerate(pairs)]
 

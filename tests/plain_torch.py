@@ -25,14 +25,14 @@ class SameMask(nn.Module):
 
 
 class PlainLoop:
-    def __init__(self, member, rates=None, activation=nn.ReLU):
+    def __init__(self, member, rates=None, activation=nn.ReLU, build=True):
         self.member, self.fit, self.batch = member, member.fit, member.fit.batch
         data, train = self.fit.data, self.fit.rows.train
         x, y = torch.tensor(data.x).double(), torch.tensor(self.fit.rows.y)
         axes = (0, 2, 3) if x.dim() == 4 else 0
         self.x = (x - x[train].mean(axes, True)) / x[train].std(axes, correction=0, keepdim=True)
         self.y = y if data.classes else (y - y[train].mean()) / y[train].std(correction=0)
-        if self.fit.config.model.kind == "mlp":
+        if build:
             self._build_mlp(rates, activation)
 
     def _build_mlp(self, rates, activation):
@@ -64,7 +64,7 @@ class PlainLoop:
         return [p for p in self.model.parameters() if p.dim() > 1]
 
     def groups(self, decay):
-        others = [p for p in self.model.parameters() if p.dim() == 1]
+        others = [p for p in self.model.parameters() if p.dim() <= 1]
         return [
             {"params": self.weights, "weight_decay": decay},
             {"params": others, "weight_decay": 0},
@@ -77,7 +77,7 @@ class PlainLoop:
         outputs = self.model(self.x[rows])
         if self.fit.data.classes:
             return F.cross_entropy(outputs, self.y[rows], **options)
-        return F.mse_loss(outputs[:, 0], self.y[rows]) / 2
+        return F.mse_loss(outputs.reshape(-1), self.y[rows]) / 2
 
     def batches(self, epoch):
         self.model.train()

@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 import torch
 from helpers import SMALL, config, members, stored, tiny_images, train_one
+from scipy import stats
 from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import CutMix
 from torchvision.transforms.v2 import functional as TF
 
+import regbench
 from regbench.augmentations.base import Rows
 from regbench.config.load import load
 from regbench.core.draws import EpochDraws
 from regbench.data.dataset import Dataset
 from regbench.study.prepare import prepare
 from regbench.training.feed import Feed
+from regbench.training.preview import preview
 
 BILINEAR = InterpolationMode.BILINEAR
 COUNT = 64
@@ -141,3 +145,101 @@ def test_held_out_and_scored_rows_are_never_augmented():
 def test_a_label_changing_transform_of_digits_is_announced(section, warns):
     (run,) = prepare(load([SMALL], {"data.source": "digits", "augmentation": section}))
     assert ["changes the label" in caution for caution in run.cautions()] == [True] * warns
+
+
+def test_shear():
+    x = images()
+    angles = 30 * rows_of(x).symmetric("shear")
+    assert_each(
+        augmented({"shear": 30}, x).x,
+        (
+            TF.affine(i, 0, [0, 0], 1, [a.item(), 0], BILINEAR)
+            for i, a in zip(x, angles, strict=True)
+        ),
+    )
+
+
+def test_elastic_is_torchvisions_at_twice_the_alpha():
+    x = images(20, 24)
+    fields = TF.gaussian_blur(rows_of(x).symmetric("elastic", 2, 20, 24), [17, 17], [2.0, 2.0])
+    moves = (fields * 2 * 9 / torch.tensor([24, 20]).view(2, 1, 1)).permute(0, 2, 3, 1)
+    assert_each(
+        augmented({"elastic": {"alpha": 9, "sigma": 2}}, x).x,
+        (TF.elastic(image, move[None]) for image, move in zip(x, moves, strict=True)),
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_color(channels):
+    x, hue = images(channels=channels), 0.4 * (channels == 3)
+    x[0] = 0.5
+
+    def jitter(image, draw):
+        image = TF.adjust_contrast(
+            TF.adjust_brightness(image, 1 + 0.5 * draw[0]), 1 + 0.2 * draw[1]
+        )
+        return TF.adjust_hue(TF.adjust_saturation(image, 1 + 0.5 * draw[2]), hue * draw[3])
+
+    result = augmented({"color": {"strength": 0.5, "contrast": 0.2, "hue": hue}}, x).x
+    assert_each(result, map(jitter, x, rows_of(x).symmetric("color", 4).tolist()), tolerance=1e-5)
+
+
+def test_cutout_erases_a_box_around_its_centre():
+    x = images()
+    centres = (rows_of(x).uniform("cutout box", 2) * torch.tensor([12, 16])).int().tolist()
+
+    def erased(image, centre):
+        top, left = max(centre[0] - 3, 0), max(centre[1] - 4, 0)
+        return TF.erase(
+            image, top, left, centre[0] + 3 - top, centre[1] + 4 - left, torch.tensor(0.25)
+        )
+
+    assert_each(augmented({"cutout": 0.5}, x, background=0.25).x, map(erased, x, centres))
+    sometimes = augmented({"cutout": {"size": 0.5, "p": 0.25}}, x.repeat(10, 1, 1, 1)).x
+    assert (sometimes == 0).flatten(1).any(1).double().mean() == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 2])
+def test_mixup_blends_rows_as_it_blends_targets(alpha):
+    x = torch.tensor(np.random.default_rng(0).random((2000, 3)))
+    rows = augmented({"mixup": alpha}, x)
+    torch.testing.assert_close(rows.x, rows.y @ x)
+    assert ((rows.y > 0).sum(1) == 2).all()
+    assert stats.kstest(rows.y.diagonal(), stats.beta(alpha, alpha).cdf).pvalue > 0.01
+
+
+def test_cutmix_pastes_one_box_and_shares_the_target_by_its_area():
+    x = torch.arange(1000.0, dtype=torch.float64).view(-1, 1, 1, 1).expand(-1, 1, 32, 32)
+    rows = augmented({"cutmix": 1}, x)
+    torch.testing.assert_close(rows.x.mean((1, 2, 3)), rows.y @ x[:, 0, 0, 0])
+    pasted = (rows.x != x)[:, 0]
+    assert torch.equal(pasted, pasted.any(2, keepdim=True) & pasted.any(1, keepdim=True))
+    torch.manual_seed(0)
+    cutmix, labels = CutMix(num_classes=2), torch.tensor([0, 1])
+    theirs = [cutmix(x[:2].clone(), labels)[1][0, 0] for _ in range(1000)]
+    assert rows.y.diagonal().mean() == pytest.approx(np.mean(theirs), abs=0.03)
+
+
+def test_swap_takes_a_cell_from_another_row_of_its_column():
+    x = torch.arange(5000.0, dtype=torch.float64).view(10, 500)
+    result = augmented({"swap": 0.3}, x).x
+    assert torch.equal(result % 500, x % 500)
+    distances = ((result - x) / 500 % 10).long().flatten().bincount() / 5000
+    np.testing.assert_allclose(distances, [0.7, *[0.3 / 9] * 9], atol=0.015)
+
+
+@pytest.mark.parametrize(
+    ("source", "section"), [("digits", {"rotate": 20}), ("wine", {"swap": 0.3})]
+)
+def test_an_augmented_run_saves_a_picture(tmp_path, source, section):
+    changes = {"data.source": source, "sweep": {"augmentation": [None, section]}}
+    plain, shaken = regbench.train(SMALL, set=changes, out=tmp_path, progress=False)
+    assert not (plain / "augmented.png").exists()
+    assert (shaken / "augmented.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_picture_shows_originals_beside_their_own_variants():
+    (member,) = members({"data.source": "digits", "augmentation.flip": 1})
+    rows, labels = preview(member.fit)
+    assert labels == list("0123456789")
+    np.testing.assert_allclose(rows[:, 1:], np.repeat(rows[:, :1, ..., ::-1], 8, axis=1), atol=1e-6)

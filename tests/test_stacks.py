@@ -98,7 +98,7 @@ def test_a_job_can_be_sent_elsewhere():
 def test_compatible_runs_share_a_stack_and_others_do_not():
     stack = members({}, {"regularization.l1": 1}, {"training.lr": 1}, {"model.hidden": [3]})
     jobs = [job for jobs in plan(stack, CPU, cores=2) for job in jobs]
-    assert [[member.ticket for member in job.members] for job in jobs] == [[0, 1, 2], [3]]
+    assert [sorted(member.ticket for member in job.members) for job in jobs] == [[0, 1, 2], [3]]
 
 
 @pytest.mark.parametrize("cores", [1, 2, 3, 16])

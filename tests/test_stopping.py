@@ -122,3 +122,29 @@ def test_the_training_loss_can_be_watched_without_validation_rows():
     result = train_one({"early_stopping": section, "data.split": [1, 0, 0], "training.epochs": 50})
     assert (result.summary.stopped_by, result.summary.val) == ("goal", None)
     assert result.summary.train["loss"] <= 0.5
+
+
+PRECHELT = [10, 8, 9, 10, 11, 12, 12, 13, 14, 15, 16, 17, 16]
+
+
+def test_generalization_loss_on_the_reference_curve():
+    stops = [
+        first_stop({"generalization_loss": a}, val_loss=PRECHELT)[0] for a in (12, 20, 40, 90, 110)
+    ]
+    assert stops == [3, 4, 6, 11, 12]
+
+
+def test_up_strips_on_the_reference_curve():
+    sections = [{"up_strips": {"count": count, "strip": 1}} for count in range(1, 6)]
+    assert [first_stop(section, val_loss=PRECHELT)[0] for section in sections] == [3, 4, 5, 6, 12]
+    assert first_stop({"up_strips": 1}, val_loss=PRECHELT)[0] == 10
+
+
+@pytest.mark.parametrize(("alpha", "epoch"), [(0.18, 5), (0.19, 10), (4.3, 10), (4.4, None)])
+def test_progress_quotient_by_hand(alpha, epoch):
+    # GL / P is 37.5 / 200 after the first strip, and 87.5 / 20 after the second.
+    train_loss = [14, 13, 12, 11, 10, 5.2, 5.15, 5.1, 5.05, 5, 5, 5, 5]
+    assert (
+        first_stop({"progress_quotient": alpha}, val_loss=PRECHELT, train_loss=train_loss)[0]
+        == epoch
+    )

@@ -10,7 +10,7 @@ from regbench.analysis.ranking import Group, rank
 from regbench.analysis.runs import Run, read_runs
 from regbench.core.errors import InputError, suggest
 from regbench.core.grouping import group_by
-from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric, rankable
+from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric, metric_names
 
 RunPath = str | PathLike[str]
 
@@ -45,7 +45,7 @@ def compare(
     groups = list(group_by(found, lambda run: run.summary.data.held_out).values())
     if metric is not None:
         known = list(
-            dict.fromkeys(name for run in found for name in rankable(run.summary.data.task))
+            dict.fromkeys(name for run in found for name in metric_names(run.summary.data.task))
         )
         if metric not in known:
             raise InputError(f"these runs cannot be ranked on '{metric}'; {suggest(metric, known)}")
@@ -78,9 +78,9 @@ def _named(baseline: RunPath, runs: list[Run]) -> list[Run]:
 
 def _metric(runs: list[Run], asked: str | None) -> Metric:
     task = runs[0].summary.data.task
-    if asked in rankable(task):
+    if asked in metric_names(task):
         return METRICS[asked]
-    named = sorted({name for run in runs if (name := run.summary.metric) in rankable(task)})
+    named = sorted({name for run in runs if (name := run.summary.metric) in metric_names(task)})
     if len(named) > 1:
         raise InputError(f"the configs rank on {' and '.join(named)}; choose one with --metric")
     return METRICS[named[0] if named else DEFAULT_METRIC[task]]

@@ -98,7 +98,7 @@ def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -
     return Group(
         metric,
         "test" if on_test else "val",
-        rows=max((len(rows) for run in runs for rows in scores[run].values()), default=0),
+        rows=max(run.rows("test" if on_test else "val") for run in runs),
         baseline=standings[baseline],
         winner=standings[winner] if winner else None,
         runs=sorted(standings.values(), key=lambda standing: badness(standing.mean)),

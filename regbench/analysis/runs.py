@@ -20,18 +20,29 @@ class Run:
     outcomes: dict[str, dict[str, Outcome]]
 
     def row_scores(self, part: str, metric: Metric) -> dict[int, np.ndarray]:
-        """Each row's score under each seed that is sound in all its folds."""
-        assert metric.per_row
+        """Each row's score under each seed that is sound in all its folds. A metric that is no
+        mean over rows has one score per seed, which is too few for a test."""
         scores = {}
         for seed, members in group_by(self.summary.members, lambda member: member.seed).items():
             folds = [self.outcomes.get(member.key, {}).get(part) for member in members]
             sound = [fold for fold in folds if fold]
             if len(sound) < len(folds):
                 continue
+            if metric.per_row is None:
+                values = [getattr(member, part).get(metric.name) for member in members]
+                scores[seed] = np.array(values, dtype=float).mean(keepdims=True)
+                continue
             if part == "val" and len(sound) > 1:
                 sound = [_out_of_fold(sound)]
             scores[seed] = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
         return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
+
+    def rows(self, part: str) -> int:
+        """How many are scored, over all folds."""
+        held = {
+            o[part].rows.tobytes(): len(o[part].rows) for o in self.outcomes.values() if part in o
+        }
+        return sum(held.values())
 
     @property
     def mildness(self) -> tuple[int, list[float], str, str]:

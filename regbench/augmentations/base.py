@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from regbench.core.draws import EpochDraws, to_normal, to_uniform
 from regbench.core.method import Method
+from regbench.core.settings import NonNegative
 from regbench.core.setup import Setup
 
 
@@ -33,7 +36,7 @@ class Rows:
 
     def symmetric(self, purpose: str, *shape: int) -> Tensor:
         """(rows, *shape) in (-1, 1)."""
-        return 2 * self.uniform(purpose, *shape) - 1
+        return self.uniform(purpose, *shape).mul_(2).sub_(1)
 
     def normal(self, purpose: str, *shape: int) -> Tensor:
         return to_normal(self._levels(purpose, shape))
@@ -42,6 +45,21 @@ class Rows:
     def sides(self) -> Tensor:
         """An image's width and height."""
         return self.x.new_tensor([self.x.shape[3], self.x.shape[2]])
+
+    def partners(self, values: Tensor, distance: int) -> Tensor:
+        """For each row, the values of another in its batch; a random one, as rows are shuffled."""
+        return values.unflatten(0, (-1, self.batch)).roll(distance, dims=1).flatten(0, 1)
+
+    def boxes(self, purpose: str, size: Tensor) -> Tensor:
+        """(rows, 1, height, width): 1 inside a box around a uniform centre, 0 outside. `size` is
+        each box's share of the sides."""
+        inside = []
+        for side, centre in zip(self.x.shape[2:], self.uniform(f"{purpose} box", 2).T, strict=True):
+            length = (size * side).round()[:, None]
+            first = (centre * side).floor()[:, None] - (length / 2).floor()
+            place = torch.arange(side, device=size.device) - first
+            inside.append(((place >= 0) & (place < length)).to(size.dtype))
+        return inside[0][:, None, :, None] * inside[1][:, None, None, :]
 
     def _levels(self, purpose: str, shape: tuple[int, ...]) -> Tensor:
         levels = self.draws.take(f"augment {purpose}", self.steps, (self.batch, *shape))
@@ -67,7 +85,11 @@ class Geometric(ImageAugmentation):
 
     def source_of(self, rows: Rows) -> Tensor:
         """(rows, 3, 3): where each output pixel (x, y, 1) comes from, in pixels from the centre."""
-        raise NotImplementedError
+        return affine(rows.x)
+
+    def displacement(self, rows: Rows) -> Tensor | None:
+        """(rows, 2, height, width): pixels to add to each source's x and y."""
+        return None
 
     def changes_symbols(self) -> bool:
         """Whether it can turn a digit or a letter into another, or into none."""
@@ -76,6 +98,34 @@ class Geometric(ImageAugmentation):
     def cautions(self, setup: Setup) -> Iterator[str]:
         if setup.upright and self.changes_symbols():
             yield "on digits or letters this changes the label (a 6 becomes a 9, a 2 no digit)"
+
+
+class Mixing(Augmentation):
+    """Makes each row partly another one, and its target likewise."""
+
+    main = "alpha"
+
+    alpha: NonNegative
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        return check_partners(setup)
+
+    def partners_share(self, rows: Rows) -> Tensor:
+        """(rows,) from Beta(α, α)."""
+        quantiles = rows.x.new_tensor(_beta_quantiles(self.alpha))
+        return quantiles[(rows.uniform(self.key) * len(quantiles)).long()]
+
+
+@lru_cache(maxsize=256)
+def _beta_quantiles(alpha: float, count: int = 2048) -> np.ndarray:
+    from scipy.special import betaincinv
+
+    return betaincinv(alpha, alpha, (np.arange(count) + 0.5) / count)
+
+
+def check_partners(setup: Setup) -> Iterator[str]:
+    if setup.batch < 2:
+        yield "this takes values from other rows of the batch; raise training.batch_size above 1"
 
 
 def affine(

@@ -12,7 +12,7 @@ class Flip(Geometric):
     """Mirrors left to right with chance `horizontal`, and top to bottom with chance `vertical`."""
 
     main = "horizontal"
-    order = -5
+    order = -6
 
     horizontal: Share = 0.0
     vertical: Share = 0.0

@@ -16,7 +16,7 @@ class Rotate90(Geometric):
     """
 
     main = "p"
-    order = -4
+    order = -5
 
     p: Share
 

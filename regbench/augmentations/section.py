@@ -16,23 +16,25 @@ AUGMENTATIONS = discover("regbench.augmentations", Augmentation)
 class Augmentations(Section[Augmentation]):
     def apply(self, rows: Rows) -> None:
         methods = self.active
-        if moves := [m.source_of(rows) for m in methods if isinstance(m, Geometric)]:
-            rows.x = _resample(rows, reduce(torch.bmm, moves))
+        if moves := [method for method in methods if isinstance(method, Geometric)]:
+            rows.x = _resample(rows, moves)
         for method in methods:
             if not isinstance(method, Geometric):
                 method.apply(rows)
 
 
-def _resample(rows: Rows, source_of: Tensor) -> Tensor:
+def _resample(rows: Rows, moves: list[Geometric]) -> Tensor:
     """Bilinear, with the background wherever the source lies outside the image."""
     height, width = rows.x.shape[2:]
     ys, xs = (torch.arange(side).to(rows.x) - (side - 1) / 2 for side in (height, width))
-    pixels = torch.stack(
-        [xs.repeat(height), ys.repeat_interleave(width), xs.new_ones(height * width)]
-    )
+    ones = xs.new_ones(height * width)
+    pixels = torch.stack([xs.repeat(height), ys.repeat_interleave(width), ones])
     # grid_sample measures in half sides from the centre.
-    to_grid = source_of[:, :2] * (2 / rows.sides[:, None])
-    grid = (to_grid.flatten(0, 1) @ pixels).view(-1, 2, height, width).permute(0, 2, 3, 1)
-    return F.grid_sample(rows.x.sub_(rows.background), grid, align_corners=False).add_(
-        rows.background
-    )
+    unit = 2 / rows.sides[:, None]
+    matrix = reduce(torch.bmm, (move.source_of(rows) for move in moves))[:, :2] * unit
+    grid = (matrix.flatten(0, 1) @ pixels).view(-1, 2, height, width)
+    for move in moves:
+        if (displacement := move.displacement(rows)) is not None:
+            grid.addcmul_(displacement, unit[..., None])
+    ink = rows.x.sub_(rows.background)
+    return F.grid_sample(ink, grid.permute(0, 2, 3, 1), align_corners=False).add_(rows.background)

@@ -39,10 +39,16 @@ def _all_paths(path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
         yield from _all_paths((*path, key))
 
 
-def advice_for(path: Sequence[str]) -> str:
-    """What to write in place of the unknown key that ends the path."""
+def advice_for(path: Sequence[str], tags: Sequence[Any]) -> str:
+    """What to write in place of the unknown key that ends the path. One of the `tags` names the
+    kind of settings that refused it, if several kinds can stand there."""
     *parents, key = path
-    siblings = [sibling for sibling in keys_at(tuple(parents)) if sibling != key]
+    siblings = keys_at(tuple(parents))
+    if len(owners := settings_at(tuple(parents))) > 1:
+        kinds = {owner.model_fields["kind"].default: list(owner.model_fields) for owner in owners}
+        if fitting := [kind for kind, keys in kinds.items() if key in keys]:
+            return f"remove it, or use kind: {' or '.join(fitting)}"
+        siblings = kinds[tags[0]]
     word = key.lower().replace("-", "_")
     if "." in key and key.partition(".")[0] in siblings:
         return "write it as nested maps (dots are for sweep, variants and --set)"

@@ -36,7 +36,9 @@ class Request:
 def load(sources: Sequence[Source], overrides: Overrides = ()) -> list[Request]:
     """Every run of every source, or an error that lists all that is wrong with them."""
     requests, problems = [], []
-    changes = _parse_overrides(overrides)
+    changes = {
+        key: _anchored(node, Path(), f".{key}") for key, node in _parse_overrides(overrides).items()
+    }
     for index, source in enumerate(sources):
         try:
             for tree, label, is_swept in _expand(_read(source), changes):
@@ -76,6 +78,7 @@ def _read(source: Source) -> Node:
 
 def _inherit(tree: Node, folder: Path, children: tuple[Path, ...]) -> Node:
     """Put the tree on top of the file that it extends. A name is not inherited."""
+    tree = _anchored(tree, folder)
     link = tree.value.get("extends")
     if link is None or link.value is None:
         return tree.without("extends")
@@ -87,6 +90,19 @@ def _inherit(tree: Node, folder: Path, children: tuple[Path, ...]) -> Node:
     parent = yaml_text.read(path, named_at=link.origin)
     parent = _inherit(parent, path.parent, (*children, path.resolve()))
     return merge(parent.without("name"), tree.without("extends"))
+
+
+def _anchored(node: Node, folder: Path, path: str = "") -> Node:
+    """Make each factory's path, wherever it is set or swept, relative to the file that has it."""
+    if node.is_map:
+        inner = {key: _anchored(item, folder, f"{path}.{key}") for key, item in node.value.items()}
+        return Node(inner, node.origin)
+    if isinstance(node.value, list):
+        return Node([_anchored(item, folder, path) for item in node.value], node.origin)
+    if path.endswith(".model.factory") and isinstance(node.value, str) and ".py:" in node.value:
+        file, _, function = node.value.rpartition(":")
+        return Node(f"{(folder / Path(file).expanduser()).resolve()}:{function}", node.origin)
+    return node
 
 
 def _expand(tree: Node, changes: dict[str, Node]) -> Iterator[tuple[Node, str, bool]]:

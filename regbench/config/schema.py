@@ -10,7 +10,7 @@ from regbench.config.data import Data
 from regbench.config.training import Training
 from regbench.core.errors import suggest
 from regbench.core.method import Method, is_off
-from regbench.core.metrics import rankable
+from regbench.core.metrics import METRICS
 from regbench.core.settings import Settings, Whole
 from regbench.models import Mlp, Model
 from regbench.regularizers.section import Regularization
@@ -68,8 +68,8 @@ class Config(Settings):
     @field_validator("metric")
     @classmethod
     def _can_be_ranked_on(cls, name: str) -> str:
-        if name not in rankable():
-            raise ValueError(f"cannot rank on '{name}'; {suggest(name, rankable())}")
+        if name not in METRICS:
+            raise ValueError(f"cannot rank on '{name}'; {suggest(name, METRICS)}")
         return name
 
     def methods(self) -> Iterator[tuple[str, Method]]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from regbench.core.settings import Count, Positive, Rate, Settings, Share
+from regbench.core.settings import Count, Positive, Rate, Settings, Share, Whole
 
 
 class Schedule(Settings):
@@ -25,6 +25,10 @@ class Schedule(Settings):
             raise ValueError(f"`every` and `factor` need `kind: step`, not {self.kind}")
         return self
 
+    @classmethod
+    def keys_unfit_for(cls, kind: Any) -> set[str]:
+        return set() if kind == "step" else {"every", "factor"}
+
     def share(self, done: int, epochs: int) -> float:
         """Of the full rate, after `done` epochs: torch's `StepLR` and `CosineAnnealingLR`."""
         if self.kind == "step":
@@ -42,8 +46,17 @@ class Training(Settings):
     batch_size: Count = 128
     epochs: Count = 100
     schedule: Schedule = Schedule()
+    warmup: Whole = 0
+    """Epochs over which the rate rises in a line, before the schedule starts."""
     clip_norm: Positive | None = None
-    precision: Literal["float32", "float64"] = "float32"
+    class_weights: Literal["balanced"] | None = None
+    precision: Literal["float32", "float64", "bf16"] = "float32"
+
+    @model_validator(mode="after")
+    def _warmup_ends(self) -> "Training":
+        if self.warmup >= self.epochs:
+            raise ValueError(f"warmup counts epochs, and there are only {self.epochs}; lower it")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -55,8 +68,11 @@ class Training(Settings):
     @property
     def rates(self) -> Hashable:
         """Equal for settings whose learning rates are equal in every epoch."""
-        return self.lr, self.schedule, None if self.schedule.kind == "constant" else self.epochs
+        length = None if self.schedule.kind == "constant" else self.epochs
+        return self.lr, self.warmup, self.schedule, length
 
     def lr_at(self, epoch: int) -> float:
         """Epochs count from 1."""
-        return self.lr * self.schedule.share(epoch - 1, self.epochs)
+        if epoch <= self.warmup:
+            return self.lr * epoch / (self.warmup + 1)
+        return self.lr * self.schedule.share(epoch - 1 - self.warmup, self.epochs - self.warmup)

@@ -61,13 +61,15 @@ def nested(dotted: str, node: Node) -> Node:
 
 
 def merge(base: Node | None, over: Node, path: tuple[str, ...] = ()) -> Node:
-    """Maps merge key by key; anything else, and a map of another `kind`, replaces."""
+    """Maps merge key by key; anything else replaces."""
     if base is None or not over.is_map or (len(path) == 2 and path[0] == "sweep"):
         return over
     base = _spelt_out(base, path)
-    if not base.is_map or _kind_changes(base, over):
+    if not base.is_map:
         return over
     merged = dict(base.value)
+    if "kind" in over.value:
+        merged = _fit_for_kind(merged, over.value["kind"].plain(), path)
     for key, node in over.value.items():
         merged[key] = merge(merged.get(key), node, (*path, key))
     return Node(merged, base.origin)
@@ -84,6 +86,14 @@ def _spelt_out(node: Node, path: tuple[str, ...]) -> Node:
         return Node.of({classes[0].main: node.plain()}, node.origin)
 
 
-def _kind_changes(base: Node, over: Node) -> bool:
-    kinds = [node.value["kind"].plain() for node in (base, over) if "kind" in node.value]
-    return len(kinds) == 2 and kinds[0] != kinds[1]
+def _fit_for_kind(values: dict[str, Node], kind: Any, path: tuple[str, ...]) -> dict[str, Node]:
+    """On a change of `kind`, drop the keys that only other kinds take."""
+    if "kind" in values and values["kind"].plain() == kind:
+        return values
+    foreign = {key for owner in settings_at(path) for key in owner.keys_unfit_for(kind)}
+    own = {
+        key
+        for owner in settings_at(path)
+        for key in owner.model_fields.keys() - owner.keys_unfit_for(kind)
+    }
+    return {key: node for key, node in values.items() if key not in foreign - own}

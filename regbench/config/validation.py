@@ -52,7 +52,7 @@ def _describe(error: Any, tree: Node, model: type[BaseModel], within: str) -> st
     keys = tuple(step for step in tree.find(path)[0] if isinstance(step, str))
     if kind == "extra_forbidden":
         own_keys = [field.alias or key for key, field in model.model_fields.items()]
-        advice = suggest(path[-1], own_keys) if within else advice_for(keys)
+        advice = suggest(path[-1], own_keys) if within else advice_for(keys, path[1:-1])
         name = ".".join(filter(None, (within, *keys)))
         return f"{tree.find(path)[1].origin}: unknown key '{name}'; {advice}"
     return problem_at(tree, path, _cause(error, kind, given, keys), within)

@@ -13,12 +13,17 @@ from regbench.core.errors import InputError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 
+
+def _float(text: str) -> float:
+    return float(text.replace(".inf", "inf"))
+
+
 _DIGITS = r"(0|[1-9][0-9]*(_[0-9]+)*)"
 _SCALARS: dict[str, tuple[str, Any]] = {
     "null": (r"~|null|Null|NULL|", lambda _: None),
     "bool": (r"true|True|TRUE|false|False|FALSE", lambda text: text.lower() == "true"),
     "int": (rf"[-+]?{_DIGITS}", int),
-    "float": (rf"[-+]?({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", float),
+    "float": (rf"[-+]?({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|\.inf", _float),
     "merge": ("<<", str),
 }
 _TAG = "tag:yaml.org,2002:"

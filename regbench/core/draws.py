@@ -33,12 +33,12 @@ def initial_uniform(stream: Stream, name: str, shape: tuple[int, ...], bound: fl
 
 
 def to_uniform(levels: Tensor) -> Tensor:
-    """In (0, 1)."""
-    return (levels + (LEVELS / 2 + 0.5)).div_(LEVELS)
+    """In (0, 1). It overwrites the levels, as does `to_normal`."""
+    return levels.add_(LEVELS / 2 + 0.5).div_(LEVELS)
 
 
 def to_normal(levels: Tensor) -> Tensor:
-    return (levels + 0.5).div_(LEVELS / 2).erfinv_().mul_(sqrt(2))
+    return levels.add_(0.5).mul_(2 / LEVELS).erfinv_().mul_(sqrt(2))
 
 
 class EpochDraws:
@@ -93,11 +93,17 @@ class StepDraws:
 
     def per_row(self, purpose: str, shape: Sequence[int]) -> Tensor:
         """As `per_stream`, for a shape (units, rows, ...) whose rows may be a short batch."""
-        levels = self.per_stream(purpose, (shape[0], self._batch, *shape[2:]))
+        if len(shape) > 2:
+            # Laid out as channels-last maps are, so that multiplying by them is fast.
+            levels = self.per_stream(purpose, (self._batch, *shape[2:], shape[0])).movedim(-1, 1)
+        else:
+            levels = self.per_stream(purpose, (shape[0], self._batch))
         return levels if shape[1] == self._batch else levels[:, :, : shape[1]]
 
     def spread(self, values: Tensor) -> Tensor:
-        """From one entry per stream to one per member."""
+        """From one entry per stream to one per member; channels-last stays so."""
         if len(self.streams) == len(self._stream_of):
             return values
+        if values.dim() > 3 and values.stride(1) == 1:
+            return values.movedim(1, -1).index_select(0, self._stream_of).movedim(-1, 1)
         return values.index_select(0, self._stream_of)

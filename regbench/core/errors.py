@@ -24,6 +24,7 @@ class TrainingError(RuntimeError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a word that is not among the choices."""
     choices = list(choices)
-    if close := get_close_matches(word.lower(), choices, n=1):
+    within = [choice for choice in choices if len(word) > 2 and choice.endswith(f"_{word.lower()}")]
+    if close := get_close_matches(word.lower(), choices, n=1) or within:
         return f"did you mean '{close[0]}'?"
-    return f"choose from {', '.join(choices)}"
+    return f"choose from {', '.join(choices)}" if choices else "add it"

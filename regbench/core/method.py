@@ -17,6 +17,8 @@ class Method(Settings):
     """A method's settings. Its module's name is its key in a config."""
 
     key: ClassVar[str]
+    neutral: ClassVar[float] = 0.0
+    """The main value at which it does nothing."""
     order: ClassVar[int] = 0
     """Methods of one kind apply in rising order, then by key."""
 

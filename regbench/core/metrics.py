@@ -1,7 +1,7 @@
 """Every metric, defined once for training, stopping and comparing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,16 @@ class Outcome:
     prediction: np.ndarray
 
     def of_members(self, which: Any) -> "Outcome":
-        return replace(self, loss=self.loss[which], prediction=self.prediction[which])
+        return Outcome(self.rows, self.target, self.loss[which], self.prediction[which])
 
     def of_rows(self, which: Any) -> "Outcome":
-        return Outcome(**{name: values[..., which] for name, values in vars(self).items()})
+        return type(self)(**{name: values[..., which] for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class RankedOutcome(Outcome):
+    log_chances: np.ndarray
+    """(members, classes, rows). Too large to keep, so `of_members` drops it."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Metric:
     overall: Callable[[Outcome], np.ndarray] | None = None
     lower_is_better: bool = True
     is_share: bool = False
+    needs_ranks: bool = False
+    """Measured on a `RankedOutcome`, and so in each epoch only if it is monitored."""
 
     def __call__(self, outcome: Outcome) -> np.ndarray:
         if self.per_row is not None:
@@ -55,6 +63,29 @@ def _explained(outcome: Outcome) -> np.ndarray:
     return 1 - _squared_error(outcome) / (outcome.target.var() or np.nan)
 
 
+def _balanced_mistakes(outcome: Outcome) -> np.ndarray:
+    """Weighted so that each class that occurs counts the same."""
+    counts = np.bincount(outcome.target.astype(int))
+    weights = len(outcome.target) / (np.count_nonzero(counts) * counts[outcome.target.astype(int)])
+    return (outcome.prediction != outcome.target) * weights
+
+
+def _roc_auc(outcome: Outcome) -> np.ndarray:
+    """Each class against the rest, averaged over those that occur; a tie counts half."""
+    assert isinstance(outcome, RankedOutcome)
+    classes = np.unique(outcome.target)
+    if len(classes) < 2:
+        return np.full(len(outcome.loss), np.nan)
+    areas = np.zeros(len(outcome.loss))
+    for label in classes:
+        chances, is_it = outcome.log_chances[:, label], outcome.target == label
+        own, others = chances[:, is_it], np.sort(chances[:, ~is_it])
+        for member, (positives, negatives) in enumerate(zip(own, others, strict=True)):
+            below = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+            areas[member] += below.sum() / (2 * positives.size * negatives.size)
+    return areas / len(classes)
+
+
 METRICS = {
     metric.name: metric
     for metric in [
@@ -66,6 +97,10 @@ METRICS = {
             lambda o: o.prediction == o.target,
             lower_is_better=False,
             is_share=True,
+        ),
+        Metric("balanced_error", "classification", _balanced_mistakes, is_share=True),
+        Metric(
+            "roc_auc", "classification", None, _roc_auc, lower_is_better=False, needs_ranks=True
         ),
         Metric("mse", "regression", _squared_error),
         Metric("rmse", "regression", overall=lambda o: np.sqrt(_squared_error(o).mean(axis=-1))),
@@ -80,7 +115,10 @@ def metrics_for(task: Task) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.task in (None, task)]
 
 
-def rankable(task: Task | None = None) -> list[str]:
-    """The metrics that runs can be ranked and tested on."""
-    metrics = metrics_for(task) if task else METRICS.values()
-    return [metric.name for metric in metrics if metric.per_row]
+def metric_names(task: Task) -> list[str]:
+    return [metric.name for metric in metrics_for(task)]
+
+
+def curve_metric(ranked_on: str | None, task: Task) -> str:
+    """The metric to show from epoch to epoch."""
+    return ranked_on if ranked_on and not METRICS[ranked_on].needs_ranks else DEFAULT_METRIC[task]

@@ -21,6 +21,9 @@ class MemberSummary(BaseModel):
     kept_epoch: int | None = None
     stopped_by: str | None = None
     zero_weights: float | None = None
+    weight_norms: Scores | None = None
+    inputs_left: list[str] | list[int] | None = None
+    """Where some inputs have no weight left: the others' names, or their positions."""
     train: Scores | None = None
     val: Scores | None = None
     test: Scores | None = None

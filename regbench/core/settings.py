@@ -22,6 +22,7 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         defer_build=True,
+        ser_json_inf_nan="constants",
     )
 
     main: ClassVar[str | None] = None
@@ -40,6 +41,12 @@ class Settings(BaseModel):
     @classmethod
     def _accept_short_form(cls, value: Any) -> Any:
         return cls.long_form(value)
+
+    @classmethod
+    def keys_unfit_for(cls, kind: Any) -> set[str]:
+        """Those of its keys that mean nothing under that `kind`."""
+        field = cls.model_fields.get("kind")
+        return set(cls.model_fields) if field and field.default != kind else set()
 
     def written(self, defaults: bool = False) -> dict[str, Any]:
         """These settings as a config would give them."""
@@ -67,15 +74,15 @@ def _in_a_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-_NUMERIC = BeforeValidator(_refuse_truth_value)
+NUMERIC = BeforeValidator(_refuse_truth_value)
 
-Number = Annotated[float, _NUMERIC]
-NonNegative = Annotated[float, Field(ge=0), _NUMERIC]
-Positive = Annotated[float, Field(gt=0), _NUMERIC]
-Share = Annotated[float, Field(ge=0, le=1), _NUMERIC]
-Rate = Annotated[float, Field(ge=0, lt=1), _NUMERIC]
-Whole = Annotated[int, Field(ge=0, lt=2**32), _NUMERIC]
-Count = Annotated[int, Field(ge=1, lt=2**32), _NUMERIC]
+Number = Annotated[float, NUMERIC]
+NonNegative = Annotated[float, Field(ge=0), NUMERIC]
+Positive = Annotated[float, Field(gt=0), NUMERIC]
+Share = Annotated[float, Field(ge=0, le=1), NUMERIC]
+Rate = Annotated[float, Field(ge=0, lt=1), NUMERIC]
+Whole = Annotated[int, Field(ge=0, lt=2**32), NUMERIC]
+Count = Annotated[int, Field(ge=1, lt=2**32), NUMERIC]
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ from math import prod
 from typing import Literal
 
 Task = Literal["classification", "regression"]
+SiteKind = Literal["input", "hidden", "branch"]
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Parameter:
 class Site:
     """A place in the forward pass where a method may change the activations."""
 
-    kind: Literal["input", "hidden"]
-    index: int = 0
+    kind: SiteKind
+    index: int
+    is_map: bool
+    """Whether its units are channels, each with a height and a width."""
 
     def __str__(self) -> str:
         return f"{self.kind}{self.index}"
@@ -38,6 +41,16 @@ class Layout:
     """Values that one row gives rise to."""
     multiplications: int
     """In the forward pass of one row."""
+    input_weight: str | None = None
+    """The one weight that the inputs enter through, if that is known."""
+    has_batch_norm: bool = False
+    is_foreign: bool = False
+    """Written by the user."""
+    own_rates: tuple[float, ...] = ()
+    """Of its own dropout layers, which are its hidden sites."""
+    stackable: bool = True
+    draws_for_itself: bool = False
+    """From the global generators, so that nothing else may train meanwhile."""
 
     @cached_property
     def size(self) -> int:
@@ -63,12 +76,10 @@ class Setup:
     train_rows: int
     val_rows: int
     epochs: int
+    batch: int
     penalize_bias: bool
     layout: Layout
 
     @property
     def has_images(self) -> bool:
         return len(self.shape) == 3
-
-    def penalizes(self, parameter: Parameter) -> bool:
-        return parameter.is_weight or self.penalize_bias

@@ -1,6 +1,7 @@
 """Small phrases that several layers need."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 
@@ -19,7 +20,9 @@ def compact(value: Any) -> str:
 
 def setting(key: str, value: Any) -> str:
     """`l2=3` for `regularization.l2`: the section goes without saying."""
-    return f"{key.partition('.')[2] or key}={compact(value)}"
+    if key == "model.factory":
+        value = PurePath(str(value)).name
+    return f"{key.removeprefix('model.args').partition('.')[2] or key}={compact(value)}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

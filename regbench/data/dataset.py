@@ -17,6 +17,7 @@ class Dataset:
     y: np.ndarray
     """Indices into `classes`, or float64 numbers if there are none."""
     classes: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
     white: int = 255
     """The brightest value that a pixel can have."""
     official_test_rows: int = 0

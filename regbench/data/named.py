@@ -23,7 +23,8 @@ def _from_sklearn(name: str, **options: bool) -> Arrays:
 
     bunch = getattr(datasets, f"load_{name}")(**options)
     x = bunch.images[:, None].astype(np.uint8) if "images" in bunch else bunch.data
-    return {"x": x, "y": bunch.target, "classes": np.array(bunch.get("target_names", []))}
+    names = {"classes": bunch.get("target_names", []), "columns": bunch.feature_names}
+    return {"x": x, "y": bunch.target} | {key: np.array(value) for key, value in names.items()}
 
 
 EMBEDDED: dict[str, Callable[[], Arrays]] = {
@@ -50,6 +51,7 @@ def load_named(name: str) -> Dataset:
         np.ascontiguousarray(arrays["x"]),
         arrays["y"].astype(np.int64 if classes else np.float64),
         classes,
+        columns=tuple(map(str, arrays.get("columns", ()))),
         white=16 if name == "digits" else 255,
         official_test_rows=int(arrays.get("test_rows", 0)),
         upright=name in _UPRIGHT,

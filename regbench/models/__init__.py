@@ -1,13 +1,25 @@
 """Stacked models: every tensor has a leading axis of members."""
 
-from functools import lru_cache
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, Field
+
+from regbench.models.cnn import Cnn
+from regbench.models.custom import Custom
 from regbench.models.mlp import Mlp
-from regbench.models.network import Network
+from regbench.models.resnet import Resnet
 
-Model = Mlp
+__all__ = ["Custom", "Mlp", "Model"]
 
 
-@lru_cache(maxsize=256)
-def build(model: Model, shape: tuple[int, ...], outputs: int) -> Network:
-    return model.build(shape, outputs)
+def _with_a_kind(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"kind": value}
+    if isinstance(value, dict) and value.get("kind") is None:
+        return value | {"kind": "custom" if "factory" in value else "mlp"}
+    return value
+
+
+Model = Annotated[
+    Mlp | Cnn | Resnet | Custom, Field(discriminator="kind"), BeforeValidator(_with_a_kind)
+]

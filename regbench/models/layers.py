@@ -1,23 +1,23 @@
-"""Stacked layers, and a network that is built by adding one after another.
+"""Layers for a whole stack at once.
 
-Activations are (members, units, rows, ...): with the rows after the units, the products with a
-narrow output layer and the softmax run several times faster on a CPU.
+Activations are (members, units, rows, ...). With the rows after the units, the products with a
+narrow output layer and the softmax run several times faster on a CPU. Feature maps
+are one channels-last batch, (rows, members × channels, height, width), with a group of channels
+per member.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from math import prod
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from regbench.core.draws import Stream, initial_uniform
-from regbench.core.setup import Layout, Parameter, Site
-from regbench.models.network import Perturb, Weights
+from regbench.models.network import TrainingPass
 
 Activation = Literal["relu", "leaky_relu", "gelu", "silu", "elu", "tanh", "sigmoid"]
+Norm = Literal["batch", "layer"]
+
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "leaky_relu": F.leaky_relu_,
@@ -27,69 +27,53 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh_,
     "sigmoid": torch.sigmoid_,
 }
+RISING: set[Activation] = {"relu", "leaky_relu", "elu", "tanh", "sigmoid"}
 
-Layer = Callable[[Weights, Tensor, Perturb | None], Tensor]
+
+def as_batch(x: Tensor) -> Tensor:
+    """(members, channels, rows, ...) as torch's (rows, members × channels, ...)."""
+    return x.movedim(2, 0).flatten(1, 2)
 
 
-class Chain:
-    """A network of layers in sequence. Each method adds one and follows the shape of a row."""
+def as_stack(x: Tensor, members: int) -> Tensor:
+    return x.unflatten(1, (members, -1)).movedim(0, 2)
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
-        self._layers: list[Layer] = []
-        self._parameters: list[Parameter] = []
-        self._starts: dict[str, Callable[[Stream], Tensor]] = {}
-        self._sites: list[Site] = []
-        self._activations = prod(shape)
-        self._multiplications = 0
 
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout(
-            tuple(self._parameters), tuple(self._sites), self._activations, self._multiplications
-        )
+def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.bmm(weight, x) if bias is None else torch.baddbmm(bias.unsqueeze(2), weight, x)
 
-    def initial(self, stream: Stream) -> dict[str, Tensor]:
-        return {name: start(stream) for name, start in self._starts.items()}
 
-    def forward(self, weights: Weights, x: Tensor, perturb: Perturb | None) -> Tensor:
-        x = x.transpose(1, 2)
-        for layer in self._layers:
-            x = layer(weights, x, perturb)
-        return x
+def flatten(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(2).transpose(1, 2)
 
-    def flatten(self) -> None:
-        if len(self.shape) > 1:
-            self.shape = (prod(self.shape),)
-            self._layers.append(lambda _, x, __: x.transpose(1, 2).flatten(2).transpose(1, 2))
 
-    def dense(self, name: str, units: int) -> None:
-        weight, bias = self._add_weights(name, (units, *self.shape))
-        self._grow((units,), fan_in=self.shape[0])
-        self._layers.append(lambda w, x, _: torch.baddbmm(w[bias].unsqueeze(2), w[weight], x))
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int) -> Tensor:
+    """On a batch of maps, as are the layers below."""
+    kernels = weight.flatten(0, 1).to(memory_format=torch.channels_last)
+    biases = None if bias is None else bias.flatten()
+    return F.conv2d(x, kernels, biases, stride, weight.shape[-1] // 2, groups=len(weight))
 
-    def activation(self, name: Activation) -> None:
-        function = ACTIVATIONS[name]
-        self._layers.append(lambda _, x, __: function(x))
 
-    def site(self, kind: Any) -> None:
-        site = Site(kind, sum(other.kind == kind for other in self._sites))
-        self._sites.append(site)
-        self._layers.append(lambda _, x, perturb: perturb(x, site) if perturb else x)
+def batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    shift: Tensor,
+    mean: Tensor,
+    var: Tensor,
+    training: TrainingPass | None,
+) -> Tensor:
+    """On a batch of maps, or on dense units."""
+    momentum = 0.1 if training is None or training.momentum is None else training.momentum
+    batch = x if x.dim() == 4 else x.flatten(0, 1).unsqueeze(0)
+    mean, var, scale, shift = (tensor.view(-1) for tensor in (mean, var, scale, shift))
+    normed = F.batch_norm(batch, mean, var, scale, shift, training is not None, momentum)
+    return normed if x.dim() == 4 else normed.view(x.shape)
 
-    def _add_weights(self, name: str, shape: tuple[int, ...]) -> tuple[str, str]:
-        """A weight and its bias, which start as in torch.nn: uniform within 1/√fan-in."""
-        layer = sum(parameter.is_weight for parameter in self._parameters)
-        weight = Parameter(f"{name}.weight", shape, is_weight=True, layer=layer)
-        bias = Parameter(f"{name}.bias", shape[:1], is_weight=False, layer=layer)
-        for new in (weight, bias):
-            self._parameters.append(new)
-            self._starts[new.name] = partial(
-                initial_uniform, name=new.name, shape=new.shape, bound=prod(shape[1:]) ** -0.5
-            )
-        return weight.name, bias.name
 
-    def _grow(self, shape: tuple[int, ...], fan_in: int) -> None:
-        self.shape = shape
-        self._activations += prod(shape)
-        self._multiplications += prod(shape) * fan_in
+def layer_norm(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    """Over all of a row's values, with a scale and a shift per unit or channel."""
+    if x.dim() == 4:
+        return F.group_norm(x, len(scale), scale.flatten(), shift.flatten())
+    centred = x - x.mean(dim=1, keepdim=True)
+    inverse_sd = (centred.square().mean(dim=1, keepdim=True) + 1e-5).rsqrt()
+    return torch.addcmul(shift.unsqueeze(2), centred * inverse_sd, scale.unsqueeze(2))

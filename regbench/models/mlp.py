@@ -1,28 +1,22 @@
 """The multilayer perceptron."""
 
+from math import prod
 from typing import Literal
 
-from regbench.core.settings import Count, OneOrMore, Settings
-from regbench.models.layers import Activation, Chain
+from regbench.core.settings import Count, OneOrMore
+from regbench.models.built_in import BuiltIn
+from regbench.models.chain import Chain
 
 
-class Mlp(Settings):
-    main = "kind"
-
+class Mlp(BuiltIn):
     kind: Literal["mlp"] = "mlp"
     hidden: OneOrMore[Count] = (128,)
-    activation: Activation = "relu"
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
-        chain = Chain(shape)
-        chain.flatten()
-        chain.site("input")
-        for index, units in enumerate(self.hidden):
-            chain.dense(f"hidden{index}", units)
-            chain.activation(self.activation)
-            chain.site("hidden")
+        chain = self._start((prod(shape),))
+        chain.hidden(self.hidden)
         chain.dense("output", outputs)
         return chain
 
     def describe(self, inputs: int, outputs: int) -> str:
-        return f"MLP {'-'.join(map(str, (inputs, *self.hidden, outputs)))}, {self.activation}"
+        return f"MLP {'-'.join(map(str, (inputs, *self.hidden, outputs)))}, {self._style}"

@@ -1,7 +1,8 @@
 """What the training loop needs of a model."""
 
 from collections.abc import Callable
-from typing import Protocol
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -11,8 +12,12 @@ from regbench.core.setup import Layout, Site
 Weights = dict[str, Tensor]
 """Parameters and buffers by name, each (members, ...)."""
 
-Perturb = Callable[[Tensor, Site], Tensor]
-"""Changes the activations (members, units, rows, ...) at a site."""
+
+class TrainingPass(NamedTuple):
+    perturb: Callable[[Tensor, Site], Tensor]
+    """Changes the activations (members, units, rows, ...) at a site."""
+    momentum: float | None = None
+    """How far batch norm's statistics move toward this batch's, if not as usual."""
 
 
 class Network(Protocol):
@@ -24,5 +29,8 @@ class Network(Protocol):
     def initial(self, stream: Stream) -> dict[str, Tensor]:
         """One member's starting parameters and buffers."""
 
-    def forward(self, weights: Weights, x: Tensor, perturb: Perturb | None) -> Tensor:
-        """From (members, rows, ...) to (members, outputs, rows). No `perturb` means evaluation."""
+    def forward(self, weights: Weights, x: Tensor, training: TrainingPass | None) -> Tensor:
+        """From (members, rows, ...) to (members, outputs, rows). Without `training`, evaluates."""
+
+    def during_epoch(self, stream: Stream, epoch: int) -> AbstractContextManager[object]:
+        """Seeds the draws that the model makes for itself, if any."""

@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+import torch
 from torch import Tensor
 
-from regbench.core.draws import StepDraws
+from regbench.core.draws import LEVELS, StepDraws
 from regbench.core.method import Method
 from regbench.core.settings import NonNegative, PerLayer, at_layer
 from regbench.core.setup import Layout, Parameter, Setup, Site
+
+Tensors = dict[str, Tensor]
+"""By name, each (members, ...)."""
 
 
 class Regularizer(Method):
     """A quadratic penalty only gives its coefficient, which the optimizer's kernel applies for
     free. Any other method gives an `Effect`."""
+
+    draws_per_weight: ClassVar[bool] = False
+    replaces_weights: ClassVar[bool] = False
+    """Whether other weights are evaluated than were trained, which need their own batch norm
+    statistics."""
 
     def penalty(self, parameter: Parameter, setup: Setup) -> float:
         """c, where the method adds c/2 · Σw² to the objective."""
@@ -24,23 +34,41 @@ class Regularizer(Method):
         """What the method adds to the optimizer's own `weight_decay`."""
         return 0.0
 
+    def first_epoch(self, setup: Setup) -> int:
+        """Earlier epochs are neither kept nor shown to a trigger."""
+        return 1
+
     @classmethod
     def effect(cls, members: "Members[Any]") -> "Effect | None":
         return None
 
 
-class Penalty(Regularizer):
-    """A strength for every layer, or a list with one for each."""
+class OnWeights(Regularizer):
+    """Its main value holds for every layer of weights, or is a list with one for each."""
 
+    def value_at(self, parameter: Parameter, setup: Setup) -> float:
+        value = at_layer(getattr(self, str(self.main)), parameter.layer)
+        return value if self.covers(parameter, setup) else self.neutral
+
+    def covers(self, parameter: Parameter, setup: Setup) -> bool:
+        return parameter.is_weight
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        value = getattr(self, str(self.main))
+        return check_layers(value, len(setup.layout.weights), "layers of weights")
+
+
+class Penalty(OnWeights):
     main = "strength"
 
     strength: PerLayer[NonNegative]
 
-    def strength_at(self, parameter: Parameter, setup: Setup) -> float:
-        return at_layer(self.strength, parameter.layer) if setup.penalizes(parameter) else 0.0
+    def covers(self, parameter: Parameter, setup: Setup) -> bool:
+        return parameter.is_weight or setup.penalize_bias
 
-    def problems(self, setup: Setup) -> Iterator[str]:
-        return check_layers(self.strength, len(setup.layout.weights), "layers of weights")
+    def slope(self, parameter: Parameter, setup: Setup) -> float:
+        """λ/(2m), for m training rows."""
+        return self.value_at(parameter, setup) / (2 * setup.train_rows)
 
 
 def check_layers(value: float | tuple[float, ...], layers: int, what: str) -> Iterator[str]:
@@ -60,39 +88,67 @@ class Members(Generic[R]):
 
     settings: Sequence[R | None]
     setups: Sequence[Setup]
-    weights: dict[str, Tensor]
-    """Parameters and buffers, each (members, ...). They stay in place while training."""
+    weights: Tensors
+    """Parameters and buffers. They stay in place while training."""
+    state: Tensors
+    """The method's own: empty at the start, and carried over when the stack is cut."""
     draws: StepDraws
 
     @property
     def layout(self) -> Layout:
         return self.setups[0].layout
 
-    def values(self, value: Callable[[R, Setup], float], neutral: float = 0.0) -> Tensor | None:
-        """A number per member, or None if it is neutral for all."""
+    @property
+    def parameters(self) -> Tensors:
+        return {p.name: self.weights[p.name] for p in self.layout.parameters}
+
+    def values(self, value: Callable[[R, Setup], float], neutral: float = 0.0) -> Tensor:
+        """A number per member."""
         numbers = [
             neutral if settings is None else value(settings, setup)
             for settings, setup in zip(self.settings, self.setups, strict=True)
         ]
-        if all(number == neutral for number in numbers):
-            return None
         return self.weights[self.layout.parameters[0].name].new_tensor(numbers)
 
     def per_parameter(
         self, value: Callable[[R, Parameter, Setup], float], neutral: float = 0.0
-    ) -> dict[str, Tensor]:
+    ) -> Tensors:
         """`values` for each parameter that the method touches, shaped to broadcast over it."""
-        found = {}
-        for parameter in self.layout.parameters:
-            numbers = self.values(lambda r, setup: value(r, parameter, setup), neutral)  # noqa: B023
-            if numbers is not None:
-                found[parameter.name] = across(numbers, self.weights[parameter.name])
-        return found
+        found = self._where_active(self.layout.parameters, value, neutral)
+        return {p.name: across(numbers, self.weights[p.name]) for p, numbers in found.items()}
+
+    def per_site(self, value: Callable[[R, Site, Setup], float]) -> dict[Site, Tensor]:
+        """`values` for each site that the method touches."""
+        return self._where_active(self.layout.sites, value, 0.0)
+
+    def _where_active(self, places: Any, value: Any, neutral: float) -> dict[Any, Tensor]:
+        def at(place: Any, settings: R, setup: Setup) -> float:
+            return value(settings, place, setup)
+
+        found = {place: self.values(partial(at, place), neutral) for place in places}
+        return {place: numbers for place, numbers in found.items() if (numbers != neutral).any()}
 
 
 def across(numbers: Tensor, tensor: Tensor) -> Tensor:
     """Shape one number per member to broadcast over a stacked tensor."""
     return numbers.view(-1, *[1] * (tensor.dim() - 1))
+
+
+def member_norms(tensors: Sequence[Tensor]) -> Tensor:
+    """Each member's Euclidean norm over all the tensors."""
+    norms = [torch.linalg.vector_norm(tensor.reshape(len(tensor), -1), dim=1) for tensor in tensors]
+    return torch.linalg.vector_norm(torch.stack(norms, dim=1), dim=1)
+
+
+class Dropper:
+    """Makes masks that are 0 with each member's chance p, and otherwise 1/(1 − p)."""
+
+    def __init__(self, rates: Tensor) -> None:
+        self._lowest_kept, self._scale = rates * LEVELS - LEVELS / 2, 1 / (1 - rates)
+
+    def __call__(self, levels: Tensor) -> Tensor:
+        """Overwrites the members' levels."""
+        return levels.ge_(across(self._lowest_kept, levels)).mul_(across(self._scale, levels))
 
 
 class StepSizes(Protocol):
@@ -103,12 +159,49 @@ class StepSizes(Protocol):
 class Effect:
     """One method at work on a whole stack; the neutral value must change nothing.
 
-    A step may run inside a CUDA graph, so its hooks never read a tensor's value on the host.
+    The hooks are in the order of their calls. All but the last may run inside a CUDA graph, so
+    they never read a tensor's value on the host, and change their state in place.
     """
 
+    def targets(self, y: Tensor) -> Tensor:
+        """Change (members, outputs, rows)."""
+        return y
+
+    def weights(self, weights: Tensors) -> Tensors:
+        """The weights of the training pass, as a differentiable function of the real ones."""
+        return weights
+
     def activations(self, values: Tensor, site: Site) -> Tensor:
-        """Change (members, units, rows, ...) in the training pass."""
+        """Scale (members, units, rows, ...) in the training pass."""
         return values
+
+    def gradients(self, gradients: Tensors, moved_by: Callable[[Tensors], Tensors]) -> Tensors:
+        """`moved_by` gives this batch's gradients with something added to the parameters."""
+        return gradients
 
     def after_step(self, optimizer: StepSizes) -> None:
         """Change the weights in place after the update."""
+
+    def after_epoch(self, weights: Tensors, epoch: int) -> Tensors:
+        """The weights to evaluate and keep."""
+        return weights
+
+
+class Drop(Effect):
+    """Drops activations. `mask` is the shape of one member's mask, given that of its values."""
+
+    def __init__(
+        self,
+        key: str,
+        rates: dict[Site, Tensor],
+        draws: StepDraws,
+        mask: Callable[[Sequence[int]], Sequence[int]] = tuple,
+    ) -> None:
+        self._key, self._draws, self._mask = key, draws, mask
+        self._droppers = {site: Dropper(values) for site, values in rates.items()}
+
+    def activations(self, values: Tensor, site: Site) -> Tensor:
+        if site not in self._droppers:
+            return values
+        levels = self._draws.per_row(f"{self._key} {site}", self._mask(values.shape[1:]))
+        return values * self._droppers[site](self._draws.spread(levels))

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from torch import Tensor
-
-from regbench.core.draws import LEVELS
 from regbench.core.settings import PerLayer, Rate, at_layer, largest
 from regbench.core.setup import Setup, Site
-from regbench.regularizers.base import Effect, Members, Regularizer, across, check_layers
+from regbench.regularizers.base import Drop, Effect, Members, Regularizer, check_layers
 
 
 class Dropout(Regularizer):
@@ -42,33 +39,19 @@ class Dropout(Regularizer):
     def intensity(self) -> float:
         return self.input + largest(self.hidden)
 
-    def rate_at(self, site: Site) -> float:
-        return self.input if site.kind == "input" else at_layer(self.hidden, site.index)
+    def rate_at(self, site: Site, setup: Setup) -> float:
+        if site.kind == "hidden":
+            return at_layer(self.hidden, site.index)
+        return self.input if site.kind == "input" else 0.0
 
     def problems(self, setup: Setup) -> Iterator[str]:
         layers = setup.layout.count("hidden")
+        what = "dropout layer" if setup.layout.is_foreign else "hidden layer"
         if largest(self.hidden) and not layers:
-            yield "the model has no hidden layer; write `{input: p}` to drop inputs"
+            yield f"the model has no {what}; add one, or write `{{input: p}}` to act on inputs"
         else:
-            yield from check_layers(self.hidden, layers, "hidden layers")
+            yield from check_layers(self.hidden, layers, f"{what}s")
 
     @classmethod
-    def effect(cls, members: Members["Dropout"]) -> Effect:
-        return Mask(members)
-
-
-class Mask(Effect):
-    def __init__(self, members: Members[Dropout]) -> None:
-        self._draws = members.draws
-        self._sites = {}
-        for site in members.layout.sites:
-            rates = members.values(lambda dropout, _: dropout.rate_at(site))  # noqa: B023
-            if rates is not None:
-                self._sites[site] = (rates * LEVELS - LEVELS / 2, 1 / (1 - rates))
-
-    def activations(self, values: Tensor, site: Site) -> Tensor:
-        if site not in self._sites:
-            return values
-        lowest_kept, scale = self._sites[site]
-        levels = self._draws.spread(self._draws.per_row(f"dropout {site}", values.shape[1:]))
-        return values * levels.ge_(across(lowest_kept, values)).mul_(across(scale, values))
+    def effect(cls, members: Members[Any]) -> Effect:
+        return Drop(cls.key, members.per_site(cls.rate_at), members.draws)

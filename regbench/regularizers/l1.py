@@ -17,9 +17,7 @@ class L1(Penalty):
 class SoftThreshold(Effect):
     def __init__(self, members: Members[L1]) -> None:
         self._weights = members.weights
-        self._slopes = members.per_parameter(
-            lambda l1, parameter, setup: l1.strength_at(parameter, setup) / (2 * setup.train_rows)
-        )
+        self._slopes = members.per_parameter(L1.slope)
 
     def after_step(self, optimizer: StepSizes) -> None:
         for name, slope in self._slopes.items():

@@ -8,7 +8,7 @@ class L2(Penalty):
     """Adds λ/(2m) · Σw² for m training rows, as in scikit-learn's `Ridge(alpha=λ)`."""
 
     def penalty(self, parameter: Parameter, setup: Setup) -> float:
-        return self.strength_at(parameter, setup) / setup.train_rows
+        return 2 * self.slope(parameter, setup)
 
     def remark(self, setup: Setup) -> str:
         # nn.MSELoss is twice our data loss, so it takes twice the decay.

@@ -9,4 +9,4 @@ class WeightDecay(Penalty):
     lr·d each step: Loshchilov and Hutter (2019), "Decoupled Weight Decay Regularization"."""
 
     def decay(self, parameter: Parameter, setup: Setup) -> float:
-        return self.strength_at(parameter, setup)
+        return self.value_at(parameter, setup)

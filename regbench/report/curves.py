@@ -1,8 +1,6 @@
 """Pictures of training: one run's curves, or a sweep's."""
 
-import warnings
 from collections.abc import Sequence
-from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -10,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from regbench.core.metrics import DEFAULT_METRIC, METRICS
-from regbench.core.wording import counted, printable
+from regbench.core.metrics import DEFAULT_METRIC, METRICS, curve_metric
+from regbench.core.wording import counted
+from regbench.report.drawing import literal, to_png
 from regbench.report.text import PART_NAMES
 from regbench.store.history import Histories
 from regbench.store.summary import Summary
@@ -49,7 +48,7 @@ def run_picture(summary: Summary, histories: Histories) -> bytes:
             )
         _label(panel, name, name, drawn)
     axes[0].legend(frameon=False)
-    return _png(figure)
+    return to_png(figure)
 
 
 def choose_for_sweep(summaries: Sequence[Summary]) -> list[Summary]:
@@ -78,7 +77,7 @@ def sweep_picture(runs: Sequence[tuple[Summary, Histories]], total: int) -> byte
             if len(curves) and summary.sound:
                 kept = int(np.median([member.kept_epoch for member in summary.sound]))
                 style = {"color": f"C{index}", "marker": "o", "markevery": [kept - 1], "ms": 4}
-                label = _literal(summary.label, 44)
+                label = literal(summary.label, 44)
                 panel.plot(np.arange(curves.shape[1]) + 1, _mean(curves), label=label, **style)
                 drawn.append(curves)
         _label(panel, metric, f"{PART_NAMES[part]} {metric}", drawn)
@@ -87,11 +86,11 @@ def sweep_picture(runs: Sequence[tuple[Summary, Histories]], total: int) -> byte
         figure.legend(
             lines, labels, loc="center left", bbox_to_anchor=(0.735, 0.5), frameon=False, fontsize=8
         )
-    return _png(figure)
+    return to_png(figure)
 
 
 def _metric(summary: Summary) -> str:
-    return summary.metric or DEFAULT_METRIC[summary.data.task]
+    return curve_metric(summary.metric, summary.data.task)
 
 
 def _part(summary: Summary) -> str:
@@ -119,7 +118,7 @@ def _figure(title: str, legend_room: bool = False) -> tuple[Figure, Any]:
     figure = Figure(figsize=(12 if legend_room else 10, 4), dpi=100)
     # Fixed margins: a layout engine would draw everything twice.
     margins = {"left": 0.08, "right": 0.73 if legend_room else 0.98, "bottom": 0.13, "wspace": 0.26}
-    figure.suptitle(_literal(title, 110), x=0.08, ha="left")
+    figure.suptitle(literal(title, 110), x=0.08, ha="left")
     return figure, figure.subplots(1, 2, gridspec_kw=margins)
 
 
@@ -135,18 +134,3 @@ def _label(panel: Axes, metric: str, name: str, drawn: list[np.ndarray]) -> None
         # The first epochs can be far above the rest, which is what matters.
         ceiling = 2.5 * np.nanquantile(values, 0.9)
         panel.set_ylim(0, 1.05 * min(np.nanmax(values), ceiling or np.inf))
-
-
-def _literal(text: str, most: int) -> str:
-    """Matplotlib would read `$...$` as a formula."""
-    text = printable(text if len(text) <= most else text[: most - 1] + "…")
-    return text.replace("$", r"\$")
-
-
-def _png(figure: Figure) -> bytes:
-    buffer = BytesIO()
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes, which needs no alarm.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 3})
-    return buffer.getvalue()

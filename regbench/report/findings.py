@@ -3,6 +3,7 @@
 from regbench.analysis.ranking import Group, Standing
 from regbench.analysis.significance import MIN_SEEDS, Remedy
 from regbench.core.grouping import group_by
+from regbench.core.metrics import DEFAULT_METRIC
 from regbench.core.wording import counted, listed, setting
 from regbench.report.text import MISSING, PART_NAMES, Figures, p_value
 
@@ -53,6 +54,8 @@ def notes(group: Group) -> list[str]:
         found[0] += (
             " Under early stopping, each half of the rows is scored at the epoch that was best on"
             " the other half."
+            if group.metric.per_row
+            else " Early stopping picked its epoch on these rows, which flatters it."
         )
     for standing in group.runs:
         summary = standing.run.summary
@@ -61,6 +64,13 @@ def notes(group: Group) -> list[str]:
                 f"{standing.label}: {lost} of {len(summary.members)} members diverged"
                 + (", and leaving them out flatters it." if summary.sound else ".")
             )
+    if group.metric.per_row is None:
+        other = DEFAULT_METRIC[group.baseline.run.summary.data.task]
+        return [
+            *found,
+            f"{group.metric.name} is no mean over rows, so it is ranked but not tested; "
+            f"for verdicts, use --metric {other}.",
+        ]
     open_cases = [s for s in group.runs if s.verdict == "undecided" and s.mean is not None]
     advice = list(group_by(open_cases, lambda standing: _to_settle(standing.remedy, group)).items())
     for words, standings in advice[:6]:
@@ -116,6 +126,8 @@ def _outcome(group: Group) -> str:
         return f"{lead}, and the difference is real."
     if winner.verdict == "worse":
         return f"{lead}, yet on these rows and the seeds they share it is worse."
+    if winner.p is None:
+        return f"{lead}; the difference is not tested."
     return f"{lead}, but the difference could be chance."
 
 

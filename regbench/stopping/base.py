@@ -54,6 +54,10 @@ class Trigger(Method):
         """The monitored metric, negated if need be so that lower is better."""
         return metric_of(self.monitor).sign * history[self.monitor]
 
+    def shortfall(self, history: History) -> np.ndarray:
+        """The monitored metric's distance from perfect, which is 1 for one that rises."""
+        return self.curve(history) + (0 if metric_of(self.monitor).lower_is_better else 1)
+
     @property
     def intensity(self) -> float:
         """Most triggers stop sooner the smaller their main value is."""

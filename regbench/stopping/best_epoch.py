@@ -1,7 +1,5 @@
 """Following which epoch is best, and scoring that choice without flattering it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regbench.core.metrics import Metric, Outcome
@@ -36,7 +34,7 @@ class CrossFit:
 
     def __init__(self, metric: Metric, first: Outcome) -> None:
         self._metric = metric
-        self.outcome = replace(first, loss=first.loss.copy(), prediction=first.prediction.copy())
+        self.outcome = first.of_members(np.arange(len(first.loss)))
         # Alternating along the sorted targets gives both halves the same mix of them.
         by_target = np.argsort(first.target, kind="stable")
         self._halves = (by_target[::2], by_target[1::2] if len(by_target) > 1 else by_target)

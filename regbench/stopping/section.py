@@ -64,6 +64,10 @@ class EarlyStopping(Section[Trigger]):
         return self.monitor or self._watched
 
     @property
+    def monitors(self) -> set[str]:
+        return {self.kept_by, *(trigger.monitor for trigger in self.active)}
+
+    @property
     def picks_on_validation(self) -> bool:
         return self.kept_by.startswith("val_")
 

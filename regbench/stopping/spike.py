@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from regbench.core.settings import Count, Number
-from regbench.stopping.base import History, Trigger, metric_of, never
+from regbench.stopping.base import History, Trigger, never
 
 
 class Spike(Trigger):
@@ -21,7 +21,7 @@ class Spike(Trigger):
     window: Count = 5
 
     def fires(self, history: History) -> np.ndarray:
-        curve = self.curve(history) + (0 if metric_of(self.monitor).lower_is_better else 1)
+        curve = self.shortfall(history)
         if curve.shape[1] < 2:
             return never(curve)
         return curve[:, -1] > self.factor * np.median(curve[:, -1 - self.window : -1], axis=1)

@@ -21,7 +21,8 @@ from regbench.store import history
 from regbench.store.summary import FORMAT, Summary
 
 SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
-WEIGHTS, SCORES, CURVES = "weights.safetensors", "scores.safetensors", "curves.png"
+WEIGHTS, SCORES = "weights.safetensors", "scores.safetensors"
+CURVES, AUGMENTED = "curves.png", "augmented.png"
 
 
 class UnreadableRun(InputError):
@@ -97,7 +98,7 @@ class RunFolder:
         summary: Summary,
         config: str,
         members: Sequence[MemberResult],
-        curves: bytes | None,
+        pictures: dict[str, bytes],
         extends: bool,
     ) -> None:
         """The summary goes last. Everything else is keyed by member, so if the new run `extends`
@@ -114,7 +115,7 @@ class RunFolder:
             METRICS: history.to_csv(members).encode(),
             WEIGHTS: _packed(weights),
             SCORES: _packed(scores),
-            **({CURVES: curves} if curves else {}),
+            **pictures,
             SUMMARY: summary.model_dump_json(indent=1).encode() + b"\n",
         }
         replace_files(
@@ -141,7 +142,7 @@ class RunFolder:
 
 def _packed(arrays: dict[str, np.ndarray]) -> bytes:
     # safetensors writes an array's memory as it lies, whatever its strides.
-    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
 def _by_prefix(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:

@@ -5,7 +5,7 @@ from math import prod
 
 from rich.console import Console
 
-from regbench.core.wording import compact, counted
+from regbench.core.wording import compact, counted, setting
 from regbench.report.terminal import cell, table
 from regbench.study.prepare import Run
 from regbench.training.job import Fit
@@ -39,15 +39,23 @@ def _data(fit: Fit) -> str:
 
 def _model(fit: Fit) -> str:
     name = fit.config.model.describe(prod(fit.data.shape), fit.data.outputs)
-    return f"{name}, {counted(fit.setup.layout.size, 'parameter')}"
+    alone = "" if fit.setup.layout.stackable else "; it cannot be batched, so members train singly"
+    return f"{name}, {counted(fit.setup.layout.size, 'parameter')}{alone}"
 
 
 def _training(fit: Fit) -> str:
     training = fit.config.training
     schedule = "" if training.schedule.kind == "constant" else f" ({training.schedule.kind})"
-    return (
-        f"{training.optimizer}, lr {training.lr:g}{schedule}, batches of {fit.batch:,}, "
-        + counted(training.epochs, "epoch")
+    options = ("warmup", "clip_norm", "class_weights", "precision")
+    extras = [setting(key, value) for key, value in training.written().items() if key in options]
+    return ", ".join(
+        [
+            (
+                f"{training.optimizer}, lr {training.lr:g}{schedule}, batches of {fit.batch:,}, "
+                + counted(training.epochs, "epoch")
+            ),
+            *extras,
+        ]
     )
 
 

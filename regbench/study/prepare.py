@@ -12,9 +12,12 @@ from regbench.config.load import Request
 from regbench.config.schema import UNTRAINED_KEYS, Config
 from regbench.config.validation import problem_at
 from regbench.core.errors import InputError
-from regbench.core.metrics import rankable
+from regbench.core.metrics import metric_names
 from regbench.data.named import load_named
 from regbench.data.split import partition
+from regbench.models import Custom, Mlp, Model
+from regbench.models.wrapped import Wrapped
+from regbench.regularizers.dropout import Dropout
 from regbench.stopping.base import monitor_problems
 from regbench.training.job import NUMERICS, Fit
 
@@ -29,23 +32,39 @@ class Run:
 
     @property
     def config(self) -> Config:
-        return self.request.config
+        return self.fits[0].config
 
     @property
     def title(self) -> str:
         return f"{self.config.name} {self.request.label}".strip()
 
+    def resolved(self, defaults: bool = True) -> dict[str, Any]:
+        values = self.config.resolved(defaults)
+        if any(self.fits[0].setup.layout.own_rates):
+            # Unless it is written, a rate of 0 would bring the model's own rates back.
+            values.setdefault("regularization", {}).setdefault("dropout", 0.0)
+            if isinstance(dropout := values["regularization"]["dropout"], dict):
+                dropout.setdefault("hidden", 0.0)
+        return values
+
     @cached_property
     def setting(self) -> str:
-        """Stands for the data's content and the values that affect training. Defaults and
-        methods that are off are left out, so a new option changes no hash."""
-        values = self.config.resolved(defaults=False)
-        values["data"]["source"] = self.fits[0].data.fingerprint
-        return _hash({key: value for key, value in values.items() if key not in UNTRAINED_KEYS})
+        """Stands for what the user asked for, whatever code then ran."""
+        return _hash(self._training_values())
 
     @cached_property
     def hash(self) -> str:
-        return _hash([self.setting, NUMERICS])[:10]
+        values, network = self._training_values(), self.fits[0].network
+        if isinstance(self.config.model, Custom) and isinstance(network, Wrapped):
+            values["model"]["factory"] = [network.code.digest, self.config.model.function]
+        return _hash([values, NUMERICS])[:10]
+
+    def _training_values(self) -> dict[str, Any]:
+        """With the data's content in place of its name. Defaults and methods that are off are left
+        out, so a new option changes no hash."""
+        values = self.resolved(defaults=False)
+        values["data"]["source"] = self.fits[0].data.fingerprint
+        return {key: value for key, value in values.items() if key not in UNTRAINED_KEYS}
 
     def cautions(self) -> Iterator[str]:
         for section, method in self.config.methods():
@@ -61,24 +80,40 @@ def prepare(requests: Sequence[Request]) -> list[Run]:
     """The runs, or an error that lists every setting that cannot act on its data."""
     load = cache(load_named)
     split = cache(lambda data: partition(load(data.source), data))
+    build = cache(lambda model, data: model.build(data.shape, data.outputs))
     runs, problems = [], []
-    failed: set[Data] = set()
+    failed: set[Data | Model] = set()
     for request in requests:
-        settings, key = request.config.data, "source"
-        if settings in failed:
+        config, blamed = request.config, ("data", "source")
+        if failed & {config.data, config.model}:
             continue
         try:
-            data, key = load(settings.source), ""
-            run = Run(request, [Fit(request.config, data, rows) for rows in split(settings)])
+            data, blamed = load(config.data.source), ("data", "")
+            partitions, blamed = split(config.data), ("model", "factory")
+            network = build(config.model, data)
         except InputError as error:
-            failed.add(settings)
-            problems.append(problem_at(request.tree, ("data", key), str(error)))
+            failed.add(getattr(config, blamed[0]))
+            problems.append(problem_at(request.tree, blamed, str(error)))
             continue
+        config = _with_own_rates(config, network.layout.own_rates)
+        run = Run(request, [Fit(config, data, rows, network) for rows in partitions])
         runs.append(run)
         problems += [problem_at(request.tree, *problem) for problem in _problems(run.fits[0])]
     if problems:
         raise InputError(*problems)
     return runs
+
+
+def _with_own_rates(config: Config, rates: tuple[float, ...]) -> Config:
+    """A user's dropout layers keep their rates, unless the config gives others."""
+    given = getattr(config.regularization, Dropout.key)
+    if not any(rates) or (given and "hidden" in given.model_fields_set):
+        return config
+    dropout = Dropout(
+        input=given.input if given else 0, hidden=rates[0] if len(set(rates)) == 1 else rates
+    )
+    section = config.regularization.model_copy(update={Dropout.key: dropout})
+    return config.model_copy(update={"regularization": section})
 
 
 def _problems(fit: Fit) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -91,8 +126,14 @@ def _problems(fit: Fit) -> Iterator[tuple[tuple[str, ...], str]]:
                 yield ("early_stopping", "monitor"), problem
         if stopping.min_delta and not any(trigger.key == "patience" for trigger in stopping.active):
             yield ("early_stopping", "min_delta"), "this acts only with `patience`; add that"
-    if config.metric and config.metric not in (names := rankable(setup.task)):
+    if config.metric and config.metric not in (names := metric_names(setup.task)):
         yield ("metric",), f"{setup.task} has no {config.metric}; choose from {', '.join(names)}"
+    if config.training.class_weights and setup.task != "classification":
+        yield ("training", "class_weights"), "the target is a number and has no classes; remove it"
+    if setup.layout.has_batch_norm and setup.batch < 2:
+        yield ("training", "batch_size"), "batch norm needs batches of at least 2 rows"
+    if isinstance(config.model, Mlp) and config.model.norm and not config.model.hidden:
+        yield ("model", "norm"), "there is no hidden layer to normalise; remove it"
     if setup.layout.size > MAX_PARAMETERS:
         yield (
             ("model",),

@@ -1,8 +1,8 @@
 """Putting a run's finished members into its folder."""
 
 import platform
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -13,10 +13,12 @@ from regbench import __version__
 from regbench.config import yaml_text
 from regbench.config.schema import UNTRAINED_KEYS
 from regbench.core.results import MemberResult
+from regbench.core.wording import setting
 from regbench.data.dataset import digest
-from regbench.store.folder import RunFolder, UnreadableRun
+from regbench.store.folder import AUGMENTED, CURVES, RunFolder, UnreadableRun
 from regbench.store.summary import DataRecord, Summary, Timing
 from regbench.study.prepare import Run
+from regbench.training.preview import preview
 
 
 def saved_members(folder: RunFolder) -> tuple[Summary | None, list[MemberResult]]:
@@ -33,6 +35,7 @@ class Recorder:
     device: torch.device
     started: datetime
     fresh: bool
+    _previews: dict[Hashable, bytes] = field(default_factory=dict)
 
     def save(self, run: Run, folder: RunFolder, trained: Sequence[MemberResult]) -> Summary:
         with folder.lock():
@@ -41,15 +44,29 @@ class Recorder:
             members = sorted(by_key.values(), key=lambda m: (m.summary.seed, m.summary.fold or 0))
             summary = self._summary(run, members)
             seeds = sorted({member.summary.seed for member in members})
-            config = yaml_text.dump(run.config.resolved() | {"name": run.title, "seeds": seeds})
-            curves = None
-            if run.request.sweep is None:
-                from regbench.report.curves import run_picture
-
-                histories = {(m.summary.seed, m.summary.fold): m.history for m in members}
-                curves = run_picture(summary, histories)
-            folder.write(summary, config, members, curves, extends=bool(earlier))
+            config = yaml_text.dump(run.resolved() | {"name": run.title, "seeds": seeds})
+            folder.write(
+                summary, config, members, self._pictures(run, summary, members), bool(earlier)
+            )
         return summary
+
+    def _pictures(
+        self, run: Run, summary: Summary, members: Sequence[MemberResult]
+    ) -> dict[str, bytes]:
+        from regbench.report.augmented import augmented_picture
+        from regbench.report.curves import run_picture
+
+        pictures, fit = {}, run.fits[0]
+        if run.request.sweep is None:
+            histories = {(m.summary.seed, m.summary.fold): m.history for m in members}
+            pictures[CURVES] = run_picture(summary, histories)
+        if methods := run.config.augmentation.written():
+            key = (fit.rows, run.config.augmentation)
+            if key not in self._previews:
+                title = ", ".join(setting(name, value) for name, value in methods.items())
+                self._previews[key] = augmented_picture(*preview(fit), title)
+            pictures[AUGMENTED] = self._previews[key]
+        return pictures
 
     def _summary(self, run: Run, members: Sequence[MemberResult]) -> Summary:
         config, is_gpu = run.config, self.device.type == "cuda"
@@ -65,7 +82,7 @@ class Recorder:
             setting=run.setting,
             metric=config.metric,
             data=_data_record(run),
-            settings=_dotted(config.resolved()),
+            settings=_dotted(run.resolved()),
             methods=methods,
             cross_fitted=bool(config.early_stopping and config.early_stopping.picks_on_validation),
             versions={
@@ -111,4 +128,5 @@ def _dotted(resolved: dict[str, Any]) -> dict[str, Any]:
         if section not in UNTRAINED_KEYS:
             own = values or {"keep": "best"}
             settings |= {f"{section}.{key}": value for key, value in own.items()}
-    return settings
+    arguments = settings.pop("model.args", {})
+    return settings | {f"model.args.{key}": value for key, value in arguments.items()}

@@ -13,7 +13,7 @@ from rich.console import Console
 from regbench.config.load import Overrides, Source, load
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.grouping import group_by
-from regbench.core.metrics import DEFAULT_METRIC
+from regbench.core.metrics import curve_metric
 from regbench.core.results import EpochReport, MemberResult
 from regbench.core.wording import counted, listed
 from regbench.report import run_summary, terminal
@@ -156,5 +156,5 @@ def _fill(
 
 def _watched(run: Run) -> Watched:
     setup = run.fits[0].setup
-    metric = run.config.metric or DEFAULT_METRIC[setup.task]
+    metric = curve_metric(run.config.metric, setup.task)
     return Watched(run.title, metric, setup.epochs, setup.train_rows * setup.layout.multiplications)

@@ -1,7 +1,7 @@
 """Following members from epoch to epoch: their curves, the kept epoch, and when they end."""
 
-from collections.abc import Hashable, Sequence
-from math import isfinite
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,21 +9,44 @@ from torch import Tensor
 
 from regbench.core.metrics import Outcome, metrics_for
 from regbench.core.results import EpochReport, MemberResult, MemberSummary
+from regbench.data.split import Partition
 from regbench.models.network import Weights
 from regbench.stopping.base import metric_of
 from regbench.stopping.best_epoch import BestEpoch, CrossFit
-from regbench.stopping.section import Stop
+from regbench.stopping.section import EarlyStopping, Stop
 from regbench.training.evaluation import Evaluator
 from regbench.training.job import Member
+from regbench.training.results import measure
 
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 100, 2000
 _DIVERGED = Stop("diverged", keeps_last_epoch=True)
 _LAST_EPOCH = Stop("epochs", keeps_last_epoch=False)
 
 
-def cohort_of(member: Member) -> Hashable:
-    config = member.fit.config
-    return member.fit.rows, config.early_stopping, config.training.epochs
+class Watch(NamedTuple):
+    """How a member is followed. Members that agree on it form a cohort."""
+
+    rows: Partition
+    stopping: EarlyStopping | None
+    epochs: int
+    first_epoch: int
+    """That can be kept, and that the triggers see."""
+    min_epochs: int
+    refits_statistics: bool
+
+    @classmethod
+    def of(cls, member: Member) -> "Watch":
+        config, setup = member.fit.config, member.fit.setup
+        stopping, methods = config.early_stopping, config.regularization.active
+        asked = stopping.min_epochs if stopping else 0
+        return cls(
+            member.fit.rows,
+            stopping,
+            config.training.epochs,
+            max((method.first_epoch(setup) for method in methods), default=1),
+            config.training.warmup if asked is None else asked,
+            setup.layout.has_batch_norm and any(method.replaces_weights for method in methods),
+        )
 
 
 class Cohort:
@@ -33,8 +56,12 @@ class Cohort:
         self.members = list(members)
         """Those that are still training."""
         self._fit = fit = members[0].fit
-        self._stopping = fit.config.early_stopping
-        self._metrics = metrics_for(fit.data.task)
+        self._watch = Watch.of(members[0])
+        self._stopping = self._watch.stopping
+        monitored = [metric_of(name) for name in self._stopping.monitors] if self._stopping else []
+        self._metrics = [
+            m for m in metrics_for(fit.data.task) if m in monitored or not m.needs_ranks
+        ]
         self._evaluate = Evaluator(fit, stored)
         # The training curve needs only a fixed sample.
         wanted = max(len(fit.rows.val), MIN_SAMPLE_ROWS) if len(fit.rows.val) else MAX_SAMPLE_ROWS
@@ -50,7 +77,11 @@ class Cohort:
         self, epoch: int, weights: Weights
     ) -> tuple[EpochReport, dict[int, MemberResult]]:
         """Score the weights; hand back, by ticket, the results of the members that end here."""
-        outcome = self._evaluate(weights, self._watched_rows)
+        watch = self._watch
+        if watch.refits_statistics and epoch >= watch.first_epoch:
+            weights = self._evaluate.with_fresh_statistics(weights, epoch, self.members[0].stream)
+        ranked = any(metric.needs_ranks for metric in self._metrics)
+        outcome = self._evaluate(weights, self._watched_rows, ranked)
         parts = {"train": outcome.of_rows(slice(self._sample_size))}
         if len(self._fit.rows.val):
             parts["val"] = outcome.of_rows(slice(self._sample_size, None))
@@ -59,11 +90,11 @@ class Cohort:
         report = EpochReport([member.ticket for member in self.members], epoch, scores)
 
         stops = {}
-        if epoch == self._fit.config.training.epochs:
+        if epoch == watch.epochs:
             stops = dict.fromkeys(range(len(self.members)), _LAST_EPOCH)
-        if self._stopping:
+        if self._stopping and epoch >= watch.first_epoch:
             self._keep_best(epoch, weights, scores[self._stopping.kept_by], parts.get("val"))
-            if epoch >= (self._stopping.min_epochs or 0):
+            if epoch >= watch.min_epochs:
                 stops |= self._stopping.stops(history)
         is_broken = ~np.isfinite(outcome.loss).all(axis=1)
         stops |= dict.fromkeys(np.flatnonzero(is_broken).tolist(), _DIVERGED)
@@ -75,7 +106,10 @@ class Cohort:
             if curve.shape[1] < epoch:
                 curve = self._curves[name] = np.pad(curve, ((0, 0), (0, epoch + 63)))
             curve[:, epoch - 1] = values
-        return {name: curve[:, :epoch] for name, curve in self._curves.items()}
+        return {
+            name: curve[:, self._watch.first_epoch - 1 : epoch]
+            for name, curve in self._curves.items()
+        }
 
     def _keep_best(
         self, epoch: int, weights: Weights, values: np.ndarray, val: Outcome | None
@@ -94,51 +128,32 @@ class Cohort:
         self, epoch: int, weights: Weights, stops: dict[int, Stop]
     ) -> dict[int, MemberResult]:
         ending = np.array(sorted(stops))
+        sound = np.array([row for row in ending if stops[row] is not _DIVERGED], dtype=int)
         kept_epochs = np.full(len(self.members), epoch)
-        if self._stopping:
-            keep_last = np.array([row for row in ending if stops[row].keeps_last_epoch], dtype=int)
+        if self._kept:
+            keep_last = np.array([row for row in sound if stops[row].keeps_last_epoch], dtype=int)
             _copy_members(weights, self._kept, keep_last)
             weights, kept_epochs = self._kept, self._best.epoch.copy()
             kept_epochs[keep_last] = epoch
-        final = _of_members(weights, ending)
-        rows = {part: getattr(self._fit.rows, part) for part in ("train", "val", "test")}
-        outcomes = {
-            part: self._evaluate(final, these) for part, these in rows.items() if len(these)
-        }
-        scores = {p: {m.name: m(o) for m in self._metrics} for p, o in outcomes.items()}
-        del outcomes["train"]
-        if self._cross_fit:
-            outcomes["val"] = self._cross_fit.outcome.of_members(ending)
-        arrays = {name: tensor.cpu().numpy() for name, tensor in final.items()}
+        measured = measure(self._fit, self._evaluate, _of_members(weights, sound))
 
         results = {}
-        for place, row in enumerate(ending):
+        for row in ending:
             member, is_sound = self.members[row], stops[row] is not _DIVERGED
-            tensors = {name: array[place].copy() for name, array in arrays.items()}
+            facts, tensors, outcomes = next(measured) if is_sound else ({}, {}, {})
+            if is_sound and self._cross_fit:
+                outcomes["val"] = self._cross_fit.outcome.of_members(row)
             summary = MemberSummary(
                 seed=member.seed,
                 fold=member.fit.rows.fold,
                 status="ok" if is_sound else "diverged",
                 epochs=epoch,
+                kept_epoch=int(kept_epochs[row]) if is_sound else None,
                 stopped_by=stops[row].reason,
+                **facts,
             )
             history = {name: curve[row, :epoch].copy() for name, curve in self._curves.items()}
-            if not is_sound:
-                results[member.ticket] = MemberResult(summary, history, {}, {})
-                continue
-            summary.kept_epoch = int(kept_epochs[row])
-            penalized = [tensors[weight.name] for weight in self._fit.setup.layout.weights]
-            zeros = sum(weight.size - np.count_nonzero(weight) for weight in penalized)
-            summary.zero_weights = float(zeros / sum(weight.size for weight in penalized))
-            for part, values in scores.items():
-                numbers = {name: float(value[place]) for name, value in values.items()}
-                setattr(summary, part, {n: v if isfinite(v) else None for n, v in numbers.items()})
-            results[member.ticket] = MemberResult(
-                summary,
-                history,
-                tensors | self._fit.rows.scaling.tensors(),
-                {part: outcome.of_members(place) for part, outcome in outcomes.items()},
-            )
+            results[member.ticket] = MemberResult(summary, history, tensors, outcomes)
         self._keep_only(np.setdiff1d(np.arange(len(self.members)), ending))
         return results
 

@@ -27,7 +27,10 @@ class Block(NamedTuple):
 
 class Feed:
     def __init__(self, members: Sequence[Member], stored: Tensor, dtype: torch.dtype) -> None:
-        alike = group_by(members, lambda m: (m.fit.rows, m.fit.config.augmentation))
+        alike = group_by(
+            members,
+            lambda m: (m.fit.rows, m.fit.config.augmentation, m.fit.config.training.class_weights),
+        )
         self._sources = [_Source(group, stored, dtype) for group in alike.values()]
         lanes: dict[Member, int] = {}
         self.lanes = 0
@@ -39,7 +42,7 @@ class Feed:
         self._lane_of = None if is_identity else torch.tensor(order, device=stored.device)
         fit = members[0].fit
         self._batch, self._steps = fit.batch, fit.steps
-        self._rows = max(len(member.fit.rows.train) for member in members)
+        self._rows = max(member.fit.rows_per_epoch for member in members)
 
     def blocks(self, epoch: int, block_steps: int) -> Iterator[tuple[Block, tuple[int, ...]]]:
         """Each block, with the number of rows that each of its steps needs."""
@@ -77,12 +80,17 @@ class _Source:
             else (fit.rows.y - scaling.target_mean) / scaling.target_sd
         )
         self._y = torch.from_numpy(y).to(stored.device)
-        is_real = (np.arange(fit.steps * fit.batch) < len(fit.rows.train)).reshape(
+        is_real = (np.arange(fit.steps * fit.batch) < fit.rows_per_epoch).reshape(
             fit.steps, 1, 1, -1
         )
         self._share = torch.from_numpy(is_real / is_real.sum(-1, keepdims=True)).to(
             stored.device, dtype
         )
+        self._class_weights = None
+        if fit.config.training.class_weights:
+            counts = np.bincount(y[fit.rows.train], minlength=fit.data.outputs)
+            balanced = counts.sum() / (np.count_nonzero(counts) * counts.clip(min=1))
+            self._class_weights = self._share.new_tensor(balanced)
 
     def blocks(self, epoch: int, block_steps: int) -> Iterator[Block]:
         fit, inputs = self._fit, self._inputs
@@ -97,17 +105,18 @@ class _Source:
             order.split(block_steps), self._share.split(block_steps), strict=True
         ):
             flat = picked.flatten()
-            x, y = inputs.raw(flat), self._targets(flat)
+            x = inputs.raw(flat)
+            y = self._targets(flat).to(x.dtype)
             rows = Rows(x, y, inputs.background, inputs.spread, len(picked), fit.batch, draws)
             fit.config.augmentation.apply(rows)
-            yield Block(
-                inputs.standardized(rows.x).unflatten(0, picked.shape),
-                rows.y.unflatten(0, picked.shape).mT.contiguous(),
-                share.expand(-1, len(self.streams), -1, -1),
-            )
+            y = rows.y.to(inputs.dtype).unflatten(0, picked.shape).mT.contiguous()
+            share = share.expand(-1, len(self.streams), -1, -1)
+            if self._class_weights is not None:
+                share = share * (self._class_weights @ y).unsqueeze(2)
+            yield Block(inputs.standardized(rows.x).unflatten(0, picked.shape), y, share)
 
     def _targets(self, rows: Tensor) -> Tensor:
         y = self._y[rows, None]
         if not self._fit.data.classes:
-            return y.to(self._inputs.dtype)
+            return y
         return self._share.new_zeros(len(rows), self._fit.data.outputs).scatter_(1, y, 1.0)

@@ -1,10 +1,11 @@
 """A stack of members, described as plain data that can be sent anywhere."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from regbench import models
+import torch
+
 from regbench.config.schema import Config
 from regbench.core.draws import Stream
 from regbench.core.setup import Setup
@@ -23,10 +24,11 @@ class Fit:
     config: Config
     data: Dataset
     rows: Partition
+    network: Network
 
-    @property
-    def network(self) -> Network:
-        return models.build(self.config.model, self.data.shape, self.data.outputs)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A network holds closures or the user's module, so it is built anew on arrival."""
+        return _rebuilt, (self.config, self.data, self.rows)
 
     @cached_property
     def setup(self) -> Setup:
@@ -37,6 +39,7 @@ class Fit:
             train_rows=len(self.rows.train),
             val_rows=len(self.rows.val),
             epochs=self.config.training.epochs,
+            batch=self.batch,
             penalize_bias=self.config.regularization.penalize_bias,
             layout=self.network.layout,
         )
@@ -46,16 +49,32 @@ class Fit:
         return min(self.config.training.batch_size, len(self.rows.train))
 
     @property
+    def rows_per_epoch(self) -> int:
+        """One row alone has no variance for batch norm, so such a last batch is left out."""
+        rows = len(self.rows.train)
+        return rows - (self.network.layout.has_batch_norm and rows % self.batch == 1)
+
+    @property
     def steps(self) -> int:
         """Per epoch."""
-        return -(-len(self.rows.train) // self.batch)
+        return -(-self.rows_per_epoch // self.batch)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of the weights, which stay in float32 under bf16."""
+        return torch.float64 if self.config.training.precision == "float64" else torch.float32
 
     @cached_property
-    def shapes(self) -> Hashable:
+    def shapes(self) -> tuple[Any, ...]:
         """Fits that agree on this can share a stack, whose members all step together."""
-        training = self.config.training
-        kernel = (training.optimizer, training.precision)
-        return self.data, self.config.model, kernel, self.batch, self.steps
+        training, layout = self.config.training, self.network.layout
+        # A shorter last batch is padded, unless a model could notice the extra rows.
+        length = self.rows_per_epoch if layout.has_batch_norm or layout.is_foreign else self.steps
+        return self.data, self.network, training.optimizer, training.precision, self.batch, length
+
+
+def _rebuilt(config: Config, data: Dataset, rows: Partition) -> Fit:
+    return Fit(config, data, rows, config.model.build(data.shape, data.outputs))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from regbench.core.grouping import group_by
 from regbench.core.results import EpochReport, MemberResult
-from regbench.training.cohort import Cohort, cohort_of
+from regbench.training.cohort import Cohort, Watch
 from regbench.training.job import Job
 from regbench.training.stack import Stack
 
@@ -21,7 +21,7 @@ def train_stack(
 ) -> Iterator[Event]:
     """Train a job's members on the device of `stored`, which holds the data set's inputs."""
     stack = Stack.start(job.members, stored)
-    cohorts = [Cohort(members, stored) for members in group_by(job.members, cohort_of).values()]
+    cohorts = [Cohort(members, stored) for members in group_by(job.members, Watch.of).values()]
     for epoch in count(1):
         stack.train_epoch(epoch, between_blocks)
         for cohort in cohorts:

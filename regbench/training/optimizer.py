@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from regbench.models.network import Weights
-from regbench.regularizers.base import across
+from regbench.regularizers.base import across, member_norms
 from regbench.training.job import Fit
 
 BETA2, EPSILON = 0.999, 1e-8
@@ -170,9 +170,3 @@ class Optimizer:
             if any(values):
                 found[index] = across(self._weights[index].new_tensor(values), self._weights[index])
         return found
-
-
-def member_norms(tensors: Sequence[Tensor]) -> Tensor:
-    """Each member's Euclidean norm over all the tensors."""
-    norms = [torch.linalg.vector_norm(tensor.flatten(1), dim=1) for tensor in tensors]
-    return torch.linalg.vector_norm(torch.stack(norms, dim=1), dim=1)

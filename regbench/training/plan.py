@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from regbench.core.grouping import group_by
-from regbench.training.job import Job, Member
+from regbench.training.job import Fit, Job, Member
 from regbench.training.optimizer import update_rules
 from regbench.training.sizing import stack_limit
 
@@ -23,7 +23,8 @@ def plan(members: Sequence[Member], device: torch.device, cores: int) -> list[li
         # A stack per core is fastest, unless the steps are so short that the threads would
         # mostly wait for Python's lock.
         per_core = min(len(alike), -(-count // cores) * cores)
-        if device.type == "cpu" and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores:
+        can_share = device.type == "cpu" and not alike[0].fit.setup.layout.draws_for_itself
+        if can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores:
             side_by_side += _cut(alike, per_core)
         else:
             in_turn += _cut(alike, count)
@@ -39,11 +40,21 @@ def plan(members: Sequence[Member], device: torch.device, cores: int) -> list[li
 
 
 def _cut(members: list[Member], count: int) -> list[tuple[Member, ...]]:
-    """Members with one update rule stay side by side, where one call updates them all."""
+    """Members with the same methods stay together, since a whole stack pays for a method; and so
+    do those with one update rule, which one call then serves."""
     fits = group_by(members, lambda member: member.fit)
-    rules = group_by(fits, update_rules)
-    ordered = [member for alike in rules.values() for fit in alike for member in fits[fit]]
+    ordered = [
+        member
+        for same_methods in group_by(fits, _methods).values()
+        for same_rule in group_by(same_methods, update_rules).values()
+        for fit in same_rule
+        for member in fits[fit]
+    ]
     return [tuple(ordered[i] for i in part) for part in np.array_split(range(len(ordered)), count)]
+
+
+def _methods(fit: Fit) -> tuple[str, ...]:
+    return tuple(method.key for method in fit.config.regularization.active)
 
 
 def _work(members: Sequence[Member]) -> int:

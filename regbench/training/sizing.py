@@ -1,10 +1,11 @@
 """How much to do at once: on a CPU what fits the cache, on a GPU what fits the memory."""
 
+from collections.abc import Sequence
 from math import prod
 
 import torch
 
-from regbench.training.job import Fit
+from regbench.training.job import Fit, Member
 
 MB = 2**20
 CPU_STACK_BYTES = 24 * MB
@@ -16,11 +17,13 @@ MAX_BLOCK_STEPS = 64
 def member_bytes(fit: Fit) -> int:
     """Weights, gradients, two moments and the kept copy; and a batch's activations."""
     layout = fit.setup.layout
-    return _value_bytes(fit) * (5 * layout.size + 3 * fit.batch * layout.activations)
+    return fit.dtype.itemsize * (5 * layout.size + 3 * fit.batch * layout.activations)
 
 
 def stack_limit(fit: Fit, device: torch.device) -> int:
     """The most members that a stack should have."""
+    if not fit.setup.layout.stackable:
+        return 1
     if device.type == "cpu":
         return max(1, CPU_STACK_BYTES // member_bytes(fit))
     free, _ = torch.cuda.mem_get_info(device)
@@ -28,20 +31,21 @@ def stack_limit(fit: Fit, device: torch.device) -> int:
     return max(1, free // (4 * member_bytes(fit)))
 
 
-def block_steps(fit: Fit, lanes: int, device: torch.device) -> int:
+def block_steps(members: Sequence[Member], lanes: int, device: torch.device) -> int:
+    """The steps whose batches and draws are made at once."""
+    fit, layout = members[0].fit, members[0].fit.setup.layout
+    row = fit.dtype.itemsize * (prod(fit.data.shape) + fit.data.outputs) + layout.activations
+    step = fit.batch * row
+    if any(
+        method.draws_per_weight for m in members for method in m.fit.config.regularization.active
+    ):
+        step += 2 * layout.size
     budget = CPU_BLOCK_BYTES if device.type == "cpu" else GPU_BLOCK_BYTES
-    row = (
-        _value_bytes(fit) * (prod(fit.data.shape) + fit.data.outputs) + fit.setup.layout.activations
-    )
-    return max(1, min(fit.steps, MAX_BLOCK_STEPS, budget // (lanes * fit.batch * row)))
+    return max(1, min(fit.steps, MAX_BLOCK_STEPS, budget // (lanes * step)))
 
 
 def evaluation_rows(fit: Fit, members: int, device: torch.device) -> int:
+    row = fit.dtype.itemsize * fit.setup.layout.activations
     if device.type == "cpu":
-        return 256
-    row = _value_bytes(fit) * fit.setup.layout.activations
+        return max(32, min(256, CPU_STACK_BYTES // 2 // row))
     return max(fit.batch, GPU_BLOCK_BYTES // (members * row))
-
-
-def _value_bytes(fit: Fit) -> int:
-    return 8 if fit.config.training.precision == "float64" else 4

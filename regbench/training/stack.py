@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from regbench.core.draws import EpochDraws, StepDraws
 from regbench.core.setup import Site
-from regbench.models.network import Weights
+from regbench.models.network import TrainingPass, Weights
 from regbench.regularizers.base import Effect, Members
 from regbench.regularizers.section import REGULARIZERS
 from regbench.training.feed import Block, Feed
@@ -28,27 +30,29 @@ class Stack:
         self._places = {member: place for place, member in enumerate(members)}
         fit, weights = members[0].fit, state["weights"]
         self._network, self._has_classes = fit.network, bool(fit.data.classes)
-        names = [parameter.name for parameter in self._network.layout.parameters]
         # Autograd follows aliases, so that everything else may change the weights in place.
-        self._leaves = [weights[name].detach().requires_grad_() for name in names]
-        self._tracked = weights | dict(zip(names, self._leaves, strict=True))
+        names = [parameter.name for parameter in self._network.layout.parameters]
+        self._leaves = {name: weights[name].detach().requires_grad_() for name in names}
+        self._weights = self._evaluated = weights
+        self._in_bf16 = fit.config.training.precision == "bf16"
         like = weights[names[0]]
         self._feed = Feed(members, stored, like.dtype)
-        self._block_steps = block_steps(fit, self._feed.lanes, stored.device)
+        self._block_steps = block_steps(members, self._feed.lanes, stored.device)
         self._draws = StepDraws([m.stream for m in members], fit.batch, self._block_steps, like)
         self._optimizer = Optimizer([m.fit for m in members], weights, self._state["optimizer"])
         self._effects = self._start_effects()
-        self._graphs = Graphs() if stored.is_cuda else None
+        # A user's module may do what a graph cannot hold, such as reading a value on the host.
+        self._graphs = Graphs() if stored.is_cuda and not fit.setup.layout.is_foreign else None
 
     @classmethod
     def start(cls, members: Sequence[Member], stored: Tensor) -> "Stack":
         fit = members[0].fit
         starts = {stream: fit.network.initial(stream) for stream in {m.stream for m in members}}
-        dtype = getattr(torch, fit.config.training.precision)
-        weights = {
-            name: torch.stack([starts[m.stream][name].to(dtype) for m in members]).to(stored.device)
-            for name in starts[members[0].stream]
-        }
+        weights = {}
+        for name, like in starts[members[0].stream].items():
+            dtype = fit.dtype if like.is_floating_point() else like.dtype
+            stacked = torch.stack([starts[member.stream][name].to(dtype) for member in members])
+            weights[name] = stacked.to(stored.device)
         return cls(members, {"weights": weights}, stored)
 
     def only(self, members: Sequence[Member]) -> "Stack":
@@ -58,34 +62,63 @@ class Stack:
 
     def weights_of(self, members: Sequence[Member]) -> Weights:
         """The weights to evaluate. They may change with the next step."""
-        return self._select(self._state["weights"], members)
+        return self._select(self._evaluated, members)
 
     def train_epoch(self, epoch: int, between_blocks: Callable[[], None]) -> None:
         self._optimizer.start_epoch(epoch)
         draws = EpochDraws(self._draws.streams, epoch, self._stored.device)
-        for block, rows in self._feed.blocks(epoch, self._block_steps):
-            between_blocks()
-            self._draws.next_block(draws, len(rows))
-            if self._graphs:
-                self._graphs.run(self._run_block, block, rows)
-            else:
-                self._run_block(block, rows)
+        with self._network.during_epoch(self.members[0].stream, epoch):
+            for block, rows in self._feed.blocks(epoch, self._block_steps):
+                between_blocks()
+                self._draws.next_block(draws, len(rows))
+                if self._graphs:
+                    self._graphs.run(self._run_block, block, rows)
+                else:
+                    self._run_block(block, rows)
+        self._evaluated = self._weights
+        for effect in self._effects:
+            self._evaluated = effect.after_epoch(self._evaluated, epoch)
 
     def _run_block(self, block: Block, rows: tuple[int, ...]) -> None:
         for step, count in enumerate(rows):
             self._draws.step = step
-            self._optimizer.step(self._gradients(self._feed.batch(block, step, count)))
-            for effect in self._effects:
-                effect.after_step(self._optimizer)
+            self._step(self._feed.batch(block, step, count))
 
-    def _gradients(self, batch: Block) -> Sequence[Tensor]:
+    def _step(self, batch: Block) -> None:
+        for effect in self._effects:
+            batch = batch._replace(y=effect.targets(batch.y))
+        gradients = self._gradients(batch)
+        for effect in self._effects:
+            gradients = effect.gradients(gradients, partial(self._gradients, batch))
+        self._optimizer.step(list(gradients.values()))
+        for effect in self._effects:
+            effect.after_step(self._optimizer)
+
+    def _gradients(self, batch: Block, moved_by: Weights | None = None) -> Weights:
         """Of the sum of the members' losses, so that each gets the gradient of its own."""
-        outputs = self._network.forward(self._tracked, batch.x, self._perturb)
+        weights = self._weights | self._leaves
+        if moved_by:
+            # Buffers are copied, so that a batch counts once in their statistics.
+            weights = {
+                n: w + moved_by[n] if n in moved_by else w.clone() for n, w in weights.items()
+            }
+        for effect in self._effects:
+            weights = effect.weights(weights)
+        training = TrainingPass(self._perturb)
+        with self._precision():
+            outputs = self._network.forward(weights, batch.x, training).to(batch.y.dtype)
         # Cross-entropy and half the squared error have the same slope: prediction less target.
         predicted = outputs.detach().softmax(dim=1) if self._has_classes else outputs.detach()
         slope = (predicted - batch.y).mul_(batch.share)
         # Passing the slope as `grad_outputs` would import sympy, which takes half a second.
-        return torch.autograd.grad((outputs * slope).sum(), self._leaves)
+        leaves = list(self._leaves.values())
+        gradients = torch.autograd.grad((outputs * slope).sum(), leaves, materialize_grads=True)
+        return dict(zip(self._leaves, gradients, strict=True))
+
+    def _precision(self) -> AbstractContextManager[object]:
+        if not self._in_bf16:
+            return nullcontext()
+        return torch.autocast(self._stored.device.type, torch.bfloat16, cache_enabled=False)
 
     def _perturb(self, values: Tensor, site: Site) -> Tensor:
         for effect in self._effects:
@@ -99,7 +132,7 @@ class Stack:
         for key, method in REGULARIZERS.items():
             settings = [methods.get(key) for methods in active]
             if any(one is not None for one in settings):
-                view = Members(settings, setups, self._state["weights"], self._draws)
+                view = Members(settings, setups, self._weights, self._state[key], self._draws)
                 effects.append(method.effect(view))
         return [effect for effect in effects if effect is not None]
 

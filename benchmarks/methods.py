@@ -1,0 +1,71 @@
+"""Each method's cost: an epoch with the values on its card, over an epoch with no method."""
+
+import re
+from pathlib import Path
+from time import perf_counter
+
+import yaml
+
+from regbench import InputError
+from regbench.config.load import load
+from regbench.core.results import EpochReport
+from regbench.study.prepare import prepare
+from regbench.training.execute import execute
+from regbench.training.job import Member
+
+CARDS = sorted((Path(__file__).parent.parent / "docs/methods").glob("[a-z]*.md"))
+EPOCHS = 6
+WORKS = {
+    "Table MLP": {"data": "breast_cancer", "model": {"hidden": [64, 64]}, "seeds": 32, "batch": 32},
+    "MNIST MLP": {"data": "mnist_5k", "model": {"hidden": [256]}, "seeds": 4, "batch": 128},
+    "ResNet-8": {
+        "data": {"source": "mnist_5k", "split": [0.9, 0.025, 0.075], "train_size": 384},
+        "model": {"kind": "resnet", "width": 8},
+        "seeds": 2,
+        "batch": 128,
+    },
+}
+
+
+def epoch_seconds(work, changes, device):
+    """The quickest epoch of one stack's first member, or None if the method cannot act."""
+    training = {"batch_size": work["batch"], "epochs": EPOCHS}
+    config = {key: work[key] for key in ("data", "model", "seeds")} | {"training": training}
+    if "early_stopping" in changes:
+        # The trigger is checked, but must not end the run.
+        changes = {"early_stopping": changes["early_stopping"] | {"require": "all", "spike": 1e9}}
+    try:
+        (run,) = prepare(load([config], changes))
+    except InputError:
+        return None
+    members = [Member(seed, run.fits[0], seed) for seed in run.config.seeds]
+    ends = [
+        perf_counter()
+        for event in execute(members, device)
+        if isinstance(event, EpochReport) and 0 in event.members
+    ]
+    # The last epoch also gives the final scores.
+    return min(later - earlier for earlier, later in zip(ends[:-2], ends[1:-1], strict=True))
+
+
+def table(device):
+    yield "Method", *WORKS
+    plain = {
+        name: min(epoch_seconds(work, {}, device) for _ in range(3)) for name, work in WORKS.items()
+    }
+    yield (
+        "none, ms per model and epoch",
+        *(f"{1000 * plain[n] / WORKS[n]['seeds']:.2f}" for n in WORKS),
+    )
+    for card in CARDS:
+        changes = yaml.safe_load(re.search(r"```yaml\n(.*?)```", card.read_text("utf-8"), re.S)[1])
+        cells = []
+        for name, work in WORKS.items():
+            if card.stem == "msereg" and name == "Table MLP":
+                numeric = work | {"data": "diabetes"}
+                ratio = epoch_seconds(numeric, changes, device) / epoch_seconds(numeric, {}, device)
+            else:
+                seconds = epoch_seconds(work, changes, device)
+                ratio = seconds and seconds / plain[name]
+            cells.append(f"{ratio:.2f}" if ratio else "")
+        yield card.stem, *cells

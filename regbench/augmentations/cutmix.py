@@ -1,0 +1,23 @@
+"""CutMix."""
+
+from collections.abc import Iterator
+
+from regbench.augmentations.base import ImageAugmentation, Mixing, Rows
+from regbench.core.setup import Setup
+
+
+class Cutmix(Mixing, ImageAugmentation):
+    """Pastes a box of another image, with a share of the area drawn from Beta(α, α), and blends
+    the targets by the area that lies inside the image. Yun et al. (2019), with a box per row."""
+
+    order = 3
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        yield from Mixing.problems(self, setup)
+        yield from ImageAugmentation.problems(self, setup)
+
+    def apply(self, rows: Rows) -> None:
+        inside = rows.boxes(self.key, self.partners_share(rows).sqrt())
+        # The neighbour on the other side than mixup's, so that the two can be combined.
+        rows.x.lerp_(rows.partners(rows.x, -1), inside)
+        rows.y.lerp_(rows.partners(rows.y, -1), inside.mean(dim=(2, 3)))

@@ -1,0 +1,43 @@
+"""What the built-in models have in common."""
+
+from typing import Any
+
+from pydantic import field_validator
+
+from regbench.core.errors import InputError
+from regbench.core.method import is_off
+from regbench.core.settings import Settings
+from regbench.models.chain import Chain
+from regbench.models.layers import Activation, Norm
+
+
+class BuiltIn(Settings):
+    main = "kind"
+
+    kind: str
+    activation: Activation = "relu"
+    norm: Norm | None = None
+
+    @field_validator("norm", mode="before")
+    @classmethod
+    def _can_be_off(cls, value: Any) -> Any:
+        return None if is_off(value) else value
+
+    def written(self, defaults: bool = False) -> dict[str, Any]:
+        has_default = self.norm == type(self).model_fields["norm"].default
+        norm = {} if has_default else {"norm": self.norm or "none"}
+        return {"kind": self.kind} | super().written(defaults) | norm
+
+    def _start(self, shape: tuple[int, ...]) -> Chain:
+        chain = Chain(shape, self.activation, self.norm)
+        chain.site("input")
+        return chain
+
+    def _start_on_images(self, shape: tuple[int, ...]) -> Chain:
+        if len(shape) != 3:
+            raise InputError(f"a {self.kind} takes images, but the data is a table; use kind: mlp")
+        return self._start(shape)
+
+    @property
+    def _style(self) -> str:
+        return self.activation + (f", {self.norm} norm" if self.norm else "")

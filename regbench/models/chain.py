@@ -1,0 +1,172 @@
+"""A network that is built by adding one layer after another."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property, partial
+from math import prod
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from regbench.core.draws import Stream, initial_uniform
+from regbench.core.setup import Layout, Parameter, Site, SiteKind
+from regbench.models import layers
+from regbench.models.layers import Activation, Norm
+from regbench.models.network import TrainingPass, Weights
+
+Layer = Callable[[Weights, Tensor, TrainingPass | None], Tensor]
+
+
+class Chain:
+    """Each method adds a layer and follows the shape of a row."""
+
+    def __init__(self, shape: tuple[int, ...], activation: Activation, norm: Norm | None) -> None:
+        self.shape = shape
+        self._activation, self._norm = activation, norm
+        self._layers: list[Layer] = []
+        self._parameters: list[Parameter] = []
+        self._starts: dict[str, Callable[[Stream], Tensor]] = {}
+        self._sites: list[Site] = []
+        self._activations, self._multiplications = prod(shape), 0
+        self._takes_maps = len(shape) > 1
+
+    @cached_property
+    def layout(self) -> Layout:
+        first = self._parameters[0]
+        return Layout(
+            tuple(self._parameters),
+            tuple(self._sites),
+            self._activations,
+            self._multiplications,
+            input_weight=None if self._takes_maps else first.name,
+            has_batch_norm=any(name.endswith("running_mean") for name in self._starts),
+        )
+
+    def initial(self, stream: Stream) -> dict[str, Tensor]:
+        return {name: start(stream) for name, start in self._starts.items()}
+
+    def forward(self, weights: Weights, x: Tensor, training: TrainingPass | None) -> Tensor:
+        x = layers.as_batch(x.transpose(1, 2)) if self._takes_maps else x.flatten(2).mT
+        return _run(self._layers, weights, x, training)
+
+    def during_epoch(self, stream: Stream, epoch: int) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def hidden(self, widths: tuple[int, ...]) -> None:
+        for index, units in enumerate(widths):
+            self.dense(f"hidden{index}", units, normed=True)
+            self.activate()
+            self.site("hidden")
+
+    def dense(self, name: str, units: int, normed: bool = False) -> None:
+        self._weighted(name, layers.dense, (units, *self.shape), (units,), normed)
+
+    def convolution(self, name: str, channels: int, kernel: int, stride: int = 1) -> None:
+        sides = tuple(-(-side // stride) for side in self.shape[1:])
+        shape = (channels, self.shape[0], kernel, kernel)
+        self._weighted(
+            name, partial(layers.convolve, stride=stride), shape, (channels, *sides), True
+        )
+
+    def activate(self) -> None:
+        self._add(layers.ACTIVATIONS[self._activation])
+
+    def activate_and_pool(self) -> None:
+        """A rising activation commutes with the maximum, and has a quarter of the work after it."""
+        window = [min(2, side) for side in self.shape[1:]]
+        self.shape = (self.shape[0], *(max(1, side // 2) for side in self.shape[1:]))
+        steps = [lambda x: F.max_pool2d(x, window), layers.ACTIVATIONS[self._activation]]
+        for step in steps if self._activation in layers.RISING else reversed(steps):
+            self._add(step)
+
+    def flatten(self, average: bool = False) -> None:
+        """From maps to dense units: all their values, or each channel's mean."""
+        channels = self.shape[0]
+        if average:
+            self._add(lambda x: F.adaptive_avg_pool2d(x, 1))
+        self.shape = (channels if average else prod(self.shape),)
+        self._add(lambda x: layers.flatten(layers.as_stack(x, x.shape[1] // channels)))
+
+    def site(self, kind: SiteKind) -> None:
+        channels, is_map = self.shape[0], len(self.shape) > 1
+        site = Site(kind, sum(other.kind == kind for other in self._sites), is_map)
+        self._sites.append(site)
+
+        def tap(_: Weights, x: Tensor, training: TrainingPass | None) -> Tensor:
+            if training is None:
+                return x
+            values = layers.as_stack(x, x.shape[1] // channels) if is_map else x
+            changed = training.perturb(values, site)
+            return x if changed is values else layers.as_batch(changed) if is_map else changed
+
+        self._layers.append(tap)
+
+    @contextmanager
+    def residual(self, name: str) -> Iterator[None]:
+        """Adds the input to what the layers inside make of it, projected if the shapes differ."""
+        outer, before, self._layers = self._layers, self.shape, []
+        yield
+        self.site("branch")
+        branch, after, self._layers = self._layers, self.shape, []
+        if after != before:
+            self.shape = before
+            self.convolution(f"{name}.shortcut", after[0], 1, stride=1 + (after[1:] != before[1:]))
+        shortcut, self._layers = self._layers, outer
+        outer.append(lambda *given: _run(branch, *given) + _run(shortcut, *given))
+
+    def _add(self, function: Callable[..., Tensor], *names: str) -> None:
+        self._layers.append(lambda weights, x, _: function(x, *(weights[name] for name in names)))
+
+    def _weighted(
+        self,
+        name: str,
+        function: Callable[..., Tensor],
+        shape: tuple[int, ...],
+        result: tuple[int, ...],
+        normed: bool,
+    ) -> None:
+        """Weights and biases start as in torch.nn: uniform within 1/√fan-in."""
+        norm, fan_in = self._norm if normed else None, prod(shape[1:])
+        layer = sum(parameter.is_weight for parameter in self._parameters)
+        own = [Parameter(f"{name}.weight", shape, is_weight=True, layer=layer)]
+        # Batch norm would cancel a bias.
+        if norm != "batch":
+            own.append(Parameter(f"{name}.bias", shape[:1], is_weight=False, layer=layer))
+        for new in own:
+            start = partial(initial_uniform, name=new.name, shape=new.shape, bound=fan_in**-0.5)
+            self._starts[new.name] = start
+        self._parameters += own
+        self._add(function, *(parameter.name for parameter in own))
+        self.shape = result
+        self._activations += prod(result) * (2 if norm else 1)
+        self._multiplications += prod(result) * fan_in
+        if norm:
+            self._normalise(f"{name}.norm", norm, layer)
+
+    def _normalise(self, name: str, norm: Norm, layer: int) -> None:
+        shape = self.shape[:1]
+        starts = {f"{name}.weight": 1.0, f"{name}.bias": 0.0}
+        self._parameters += [Parameter(key, shape, is_weight=False, layer=layer) for key in starts]
+        if norm == "layer":
+            self._add(layers.layer_norm, *starts)
+        else:
+            starts |= {f"{name}.running_mean": 0.0, f"{name}.running_var": 1.0}
+            scale, shift, mean, var = starts
+            self._layers.append(
+                lambda w, x, training: layers.batch_norm(
+                    x, w[scale], w[shift], w[mean], w[var], training
+                )
+            )
+        for key, value in starts.items():
+            self._starts[key] = partial(_filled, shape, value)
+
+
+def _filled(shape: tuple[int, ...], value: float, _: Stream) -> Tensor:
+    return torch.full(shape, value)
+
+
+def _run(chain: list[Layer], weights: Weights, x: Tensor, training: TrainingPass | None) -> Tensor:
+    for layer in chain:
+        x = layer(weights, x, training)
+    return x

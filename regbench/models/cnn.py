@@ -1,0 +1,41 @@
+"""A plain convolutional network."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from regbench.core.settings import Count, OneOrMore
+from regbench.core.wording import compact
+from regbench.models.built_in import BuiltIn
+from regbench.models.chain import Chain
+
+
+class Cnn(BuiltIn):
+    """For each entry of `channels` a padded convolution and a 2×2 max pool; then dense layers."""
+
+    kind: Literal["cnn"] = "cnn"
+    channels: Annotated[OneOrMore[Count], Field(min_length=1)] = (32, 64)
+    kernel: Count = 3
+    hidden: OneOrMore[Count] = (128,)
+
+    @field_validator("kernel")
+    @classmethod
+    def _has_a_centre(cls, kernel: int) -> int:
+        if kernel % 2 == 0:
+            raise ValueError(f"expected an odd size, such as 3 or 5, got {kernel}")
+        return kernel
+
+    def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
+        chain = self._start_on_images(shape)
+        for index, channels in enumerate(self.channels):
+            chain.convolution(f"conv{index}", channels, self.kernel)
+            chain.activate_and_pool()
+            chain.site("hidden")
+        chain.flatten()
+        chain.hidden(self.hidden)
+        chain.dense("output", outputs)
+        return chain
+
+    def describe(self, inputs: int, outputs: int) -> str:
+        sizes = f"channels {compact(self.channels)}, hidden {compact(self.hidden)}"
+        return f"CNN, {sizes}, {self._style}"

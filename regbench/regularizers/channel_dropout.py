@@ -1,0 +1,37 @@
+"""Dropout of whole feature maps."""
+
+from collections.abc import Iterator
+
+from regbench.core.settings import PerLayer, Rate, at_layer
+from regbench.core.setup import Setup, Site
+from regbench.regularizers.base import Drop, Effect, Members, Regularizer, check_layers
+
+
+class ChannelDropout(Regularizer):
+    """Zeroes each channel of each row's feature maps with chance p, as `nn.Dropout2d` does.
+
+    Tompson et al. (2015), "Efficient Object Localization Using Convolutional Networks".
+    """
+
+    main = "p"
+
+    p: PerLayer[Rate]
+
+    def rate_at(self, site: Site, setup: Setup) -> float:
+        maps = _maps(setup)
+        return at_layer(self.p, maps.index(site)) if site in maps else 0.0
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        if not _maps(setup):
+            yield "the model has no feature maps to drop; use `dropout`, or a cnn or resnet"
+        else:
+            yield from check_layers(self.p, len(_maps(setup)), "layers of feature maps")
+
+    @classmethod
+    def effect(cls, members: Members["ChannelDropout"]) -> Effect:
+        rates = members.per_site(cls.rate_at)
+        return Drop(cls.key, rates, members.draws, lambda s: (*s[:2], *[1] * len(s[2:])))
+
+
+def _maps(setup: Setup) -> list[Site]:
+    return [site for site in setup.layout.sites if site.kind == "hidden" and site.is_map]

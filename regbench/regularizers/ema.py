@@ -1,0 +1,38 @@
+"""An exponential moving average of the weights."""
+
+import torch
+
+from regbench.core.settings import Rate
+from regbench.regularizers.base import Effect, Members, Regularizer, StepSizes, Tensors, across
+
+
+class Ema(Regularizer):
+    """Evaluates the mean of the weights after every step, with a step's share falling by the
+    factor `rate` for each later one. The shares add up to 1, and the initial weights have none."""
+
+    main = "rate"
+    order = 3
+    replaces_weights = True
+
+    rate: Rate
+
+    @classmethod
+    def effect(cls, members: Members["Ema"]) -> Effect:
+        return MovingAverage(members)
+
+
+class MovingAverage(Effect):
+    def __init__(self, members: Members[Ema]) -> None:
+        self._parameters, self._state = members.parameters, members.state
+        self._rate = members.values(lambda ema, _: ema.rate)
+        if not self._state:
+            self._state["total"] = torch.zeros_like(self._rate)
+            self._state |= {f"mean {name}": p.clone() for name, p in self._parameters.items()}
+
+    def after_step(self, optimizer: StepSizes) -> None:
+        newest = 1 / self._state["total"].mul_(self._rate).add_(1)
+        for name, parameter in self._parameters.items():
+            self._state[f"mean {name}"].lerp_(parameter, across(newest, parameter))
+
+    def after_epoch(self, weights: Tensors, epoch: int) -> Tensors:
+        return weights | {name: self._state[f"mean {name}"] for name in self._parameters}

@@ -1,0 +1,33 @@
+"""Label smoothing."""
+
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from regbench.core.settings import Rate
+from regbench.core.setup import Setup
+from regbench.regularizers.base import Effect, Members, Regularizer
+
+
+class LabelSmoothing(Regularizer):
+    """Trains toward (1 − ε)·y + ε/K for K classes. Szegedy et al. (2016)."""
+
+    main = "share"
+
+    share: Rate
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        if setup.task != "classification":
+            yield "this needs classes, and the target is a number; remove it"
+
+    @classmethod
+    def effect(cls, members: Members["LabelSmoothing"]) -> Effect:
+        return Smooth(members)
+
+
+class Smooth(Effect):
+    def __init__(self, members: Members[LabelSmoothing]) -> None:
+        self._share = members.values(lambda smoothing, _: smoothing.share).view(-1, 1, 1)
+
+    def targets(self, y: Tensor) -> Tensor:
+        return y.addcmul(self._share, 1 / y.shape[1] - y)

@@ -1,0 +1,33 @@
+"""MATLAB's regularized mean squared error."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from regbench.core.settings import Share
+from regbench.core.setup import Parameter, Setup
+from regbench.regularizers.base import Regularizer
+
+
+class Msereg(Regularizer):
+    """Minimises γ·MSE + (1 − γ)·MSW, where MSW is the mean square of all N parameters.
+
+    The objective is divided by 2γ, which keeps its minimum and the meaning of the learning rate.
+    """
+
+    main = "ratio"
+    neutral = 1.0
+
+    ratio: Annotated[Share, Field(gt=0)]
+
+    @property
+    def intensity(self) -> float:
+        return 1 - self.ratio
+
+    def penalty(self, parameter: Parameter, setup: Setup) -> float:
+        return (1 - self.ratio) / (self.ratio * setup.layout.size)
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        if setup.task != "regression":
+            yield "this needs a numeric target, and the data has classes; use `l2`"

@@ -1,0 +1,76 @@
+"""Magnitude pruning, with fine-tuning."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from regbench.core.settings import PerLayer, Rate, Whole
+from regbench.core.setup import Setup
+from regbench.regularizers.base import Effect, Members, OnWeights, StepSizes, Tensors
+
+
+class Prune(OnWeights):
+    """Zeroes the smallest `share` of all weights, or the listed share of each layer's, and holds
+    them at 0 through the last `finetune` epochs: by default a quarter. Han et al. (2015)."""
+
+    main = "share"
+    order = 5
+    replaces_weights = True
+
+    share: PerLayer[Rate]
+    finetune: Whole | None = None
+
+    def first_epoch(self, setup: Setup) -> int:
+        """The one at whose end the weights are pruned."""
+        return setup.epochs - (setup.epochs // 4 if self.finetune is None else self.finetune)
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        yield from super().problems(setup)
+        if self.first_epoch(setup) < 1:
+            yield f"fine-tuning is part of the {setup.epochs} epochs; raise training.epochs"
+
+    def remark(self, setup: Setup) -> str:
+        return f"after epoch {self.first_epoch(setup)}"
+
+    @classmethod
+    def effect(cls, members: Members["Prune"]) -> Effect:
+        return HoldAtZero(members)
+
+
+class HoldAtZero(Effect):
+    def __init__(self, members: Members[Prune]) -> None:
+        self._members, self._masks = members, members.state
+        if not self._masks:
+            for weight in members.layout.weights:
+                self._masks[weight.name] = torch.ones_like(members.weights[weight.name])
+
+    def after_step(self, optimizer: StepSizes) -> None:
+        self._apply(self._members.weights)
+
+    def after_epoch(self, weights: Tensors, epoch: int) -> Tensors:
+        for place, prune in enumerate(self._members.settings):
+            if prune and prune.first_epoch(self._members.setups[place]) == epoch:
+                pairs = [(weights[name][place], mask[place]) for name, mask in self._masks.items()]
+                if isinstance(prune.share, tuple):
+                    for pair, share in zip(pairs, prune.share, strict=True):
+                        _mask_smallest([pair], share)
+                else:
+                    _mask_smallest(pairs, prune.share)
+        # Those to evaluate may be an average, which is then pruned along with the trained ones.
+        self._apply(self._members.weights)
+        self._apply(weights)
+        return weights
+
+    def _apply(self, weights: Tensors) -> None:
+        for name, mask in self._masks.items():
+            weights[name].mul_(mask)
+
+
+def _mask_smallest(pairs: list[tuple[Tensor, Tensor]], share: float) -> None:
+    """Over all of these weights together, each with its mask."""
+    sizes = torch.cat([weight.abs().flatten() for weight, _ in pairs])
+    kept = torch.ones_like(sizes)
+    kept[sizes.topk(round(share * len(sizes)), largest=False, sorted=False).indices] = 0
+    for (_, mask), part in zip(pairs, kept.split([m.numel() for _, m in pairs]), strict=True):
+        mask.copy_(part.view_as(mask))

@@ -1,0 +1,37 @@
+"""Skipping residual blocks at random."""
+
+from collections.abc import Iterator
+
+from regbench.core.settings import PerLayer, Rate
+from regbench.core.setup import Setup, Site
+from regbench.regularizers.base import Drop, Effect, Members, Regularizer, check_layers
+
+
+class StochasticDepth(Regularizer):
+    """Drops the branch of block l of L with chance p·l/L, or with the listed chances.
+
+    Huang et al. (2016). Unlike there, each row has its own draw, and a kept branch is scaled up
+    in training rather than down in evaluation.
+    """
+
+    main = "p"
+
+    p: PerLayer[Rate]
+
+    def rate_at(self, site: Site, setup: Setup) -> float:
+        if site.kind != "branch":
+            return 0.0
+        if isinstance(self.p, tuple):
+            return self.p[site.index]
+        return self.p * (site.index + 1) / setup.layout.count("branch")
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        if blocks := setup.layout.count("branch"):
+            yield from check_layers(self.p, blocks, "residual blocks")
+        else:
+            yield "this acts on the blocks of `kind: resnet`; use that model, or remove it"
+
+    @classmethod
+    def effect(cls, members: Members["StochasticDepth"]) -> Effect:
+        rates = members.per_site(cls.rate_at)
+        return Drop(cls.key, rates, members.draws, lambda shape: (1, shape[1], 1, 1))

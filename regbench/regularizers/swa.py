@@ -1,0 +1,46 @@
+"""Stochastic weight averaging."""
+
+from math import inf
+from typing import Any
+
+from regbench.core.settings import Share
+from regbench.core.setup import Setup
+from regbench.regularizers.base import Effect, Members, Regularizer, Tensors, across
+
+
+class Swa(Regularizer):
+    """Evaluates the plain mean of the weights at the ends of the last epochs; `last` is their share
+    of all epochs. Izmailov et al. (2018), but the learning rate follows the config's schedule."""
+
+    main = "last"
+    order = 4
+    replaces_weights = True
+
+    last: Share
+
+    @classmethod
+    def long_form(cls, value: Any) -> Any:
+        return super().long_form(0.25 if value is True else value)
+
+    def first_epoch(self, setup: Setup) -> int:
+        return setup.epochs + 1 - max(1, round(self.last * setup.epochs))
+
+    def remark(self, setup: Setup) -> str:
+        return f"from epoch {self.first_epoch(setup)}"
+
+    @classmethod
+    def effect(cls, members: Members["Swa"]) -> Effect:
+        return RunningMean(members)
+
+
+class RunningMean(Effect):
+    def __init__(self, members: Members[Swa]) -> None:
+        self._means, self._first = members.state, members.values(Swa.first_epoch, neutral=inf)
+        if not self._means:
+            self._means |= {name: tensor.clone() for name, tensor in members.parameters.items()}
+
+    def after_epoch(self, weights: Tensors, epoch: int) -> Tensors:
+        newest = 1 / (epoch + 1 - self._first).clamp(min=1)
+        for name, mean in self._means.items():
+            mean.lerp_(weights[name], across(newest, mean))
+        return weights | self._means

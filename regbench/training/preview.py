@@ -1,0 +1,30 @@
+"""A few training rows, as they are and as augmentation changes them."""
+
+import numpy as np
+import torch
+
+from regbench.augmentations.base import Rows
+from regbench.core.draws import EpochDraws
+from regbench.training.device import Inputs, to_device
+from regbench.training.job import Fit
+
+EXAMPLES, VARIANTS = 10, 8
+
+
+def preview(fit: Fit) -> tuple[np.ndarray, list[str]]:
+    """(examples, 1 + variants, ...) with each original first, and the examples' labels."""
+    data, cpu = fit.data, torch.device("cpu")
+    # The training order starts with a row of each class.
+    picked = fit.rows.train[:EXAMPLES]
+    picked = picked[np.argsort(data.y[picked], kind="stable")]
+    inputs = Inputs.of(to_device(data, cpu), fit.rows.scaling, torch.float32)
+    x = inputs.raw(inputs.index(np.tile(picked, 1 + VARIANTS)))
+    originals, copies = x[: len(picked)], x[len(picked) :]
+    draws = EpochDraws([(0, None)], 0, cpu)
+    y = torch.zeros(len(copies), 1, dtype=x.dtype)
+    rows = Rows(copies, y, inputs.background, inputs.spread, VARIANTS, len(picked), draws)
+    fit.config.augmentation.apply(rows)
+    x = torch.cat([originals, rows.x])
+    x = x if data.has_images else inputs.standardized(x)
+    labels = [data.classes[y] if data.classes else f"{y:.4g}" for y in data.y[picked]]
+    return x.unflatten(0, (-1, len(picked))).transpose(0, 1).numpy(), labels

@@ -1,0 +1,55 @@
+"""Turning the kept weights of finished members into their results."""
+
+from collections.abc import Iterator
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from regbench.core.metrics import Outcome, metrics_for
+from regbench.models.network import Weights
+from regbench.training.evaluation import Evaluator
+from regbench.training.job import Fit
+
+
+def measure(
+    fit: Fit, evaluate: Evaluator, weights: Weights
+) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray], dict[str, Outcome]]]:
+    """For each member: what its summary says of the weights, its tensors, and its outcomes."""
+    scores, outcomes = {}, {}
+    for part in ("train", "val", "test"):
+        if len(rows := getattr(fit.rows, part)):
+            outcome = evaluate(weights, rows, ranked=True)
+            scores[part] = {metric.name: metric(outcome) for metric in metrics_for(fit.data.task)}
+            if part != "train":
+                outcomes[part] = outcome.of_members(slice(None))
+    arrays = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
+    for place in range(len(next(iter(arrays.values())))):
+        tensors = {name: array[place, ...].copy() for name, array in arrays.items()}
+        facts = _weight_facts(fit, tensors)
+        for part, values in scores.items():
+            facts[part] = {name: _finite(value[place]) for name, value in values.items()}
+        own = {part: outcome.of_members(place) for part, outcome in outcomes.items()}
+        yield facts, tensors | fit.rows.scaling.tensors(), own
+
+
+def _weight_facts(fit: Fit, tensors: dict[str, np.ndarray]) -> dict[str, Any]:
+    layout = fit.setup.layout
+    weights = {weight.name: tensors[weight.name] for weight in layout.weights}
+    zeros = sum(weight.size - np.count_nonzero(weight) for weight in weights.values())
+    facts: dict[str, Any] = {
+        "zero_weights": float(zeros / sum(weight.size for weight in weights.values())),
+        "weight_norms": {
+            name: _finite(np.sqrt(np.square(weight).sum(dtype=float)))
+            for name, weight in weights.items()
+        },
+    }
+    if layout.input_weight:
+        first = weights[layout.input_weight]
+        if len(used := np.flatnonzero(first.any(axis=0)).tolist()) < first.shape[1]:
+            facts["inputs_left"] = [fit.data.columns[i] for i in used] if fit.data.columns else used
+    return facts
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if isfinite(value) else None
