@@ -6,6 +6,7 @@ import torch
 
 from benchmarks import augmentation, convolutions, methods, mlps
 from regbench.training.device import choose_device
+from regbench.training.execute import keep_freed_memory
 
 PARTS = {"mlps": mlps, "cnns": convolutions, "methods": methods, "augmentation": augmentation}
 
@@ -16,7 +17,8 @@ arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"unknown part: {', '.join(unknown)}")
 device = choose_device(arguments.device)
-# regbench's threads do this for themselves.
+# regbench does these for itself, so the peers get them too.
+keep_freed_memory()
 torch.set_flush_denormal(True)
 
 print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads")

@@ -1,6 +1,7 @@
 """Each method's cost: an epoch with the values on its card, over an epoch with no method."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
 
@@ -14,10 +15,15 @@ from regbench.training.execute import execute
 from regbench.training.job import Member
 
 CARDS = sorted((Path(__file__).parent.parent / "docs/methods").glob("[a-z]*.md"))
-EPOCHS = 6
 WORKS = {
-    "Table MLP": {"data": "breast_cancer", "model": {"hidden": [64, 64]}, "seeds": 32, "batch": 32},
-    "MNIST MLP": {"data": "mnist_5k", "model": {"hidden": [256]}, "seeds": 4, "batch": 128},
+    "Table MLP": {
+        "data": "breast_cancer",
+        "model": {"hidden": [64, 64]},
+        "seeds": 32,
+        "batch": 32,
+        "epochs": 12,
+    },
+    "MNIST MLP": {"data": "mnist_5k", "model": {"hidden": [256]}, "seeds": 2, "batch": 128},
     "ResNet-8": {
         "data": {"source": "mnist_5k", "split": [0.9, 0.025, 0.075], "train_size": 384},
         "model": {"kind": "resnet", "width": 8},
@@ -29,7 +35,7 @@ WORKS = {
 
 def epoch_seconds(work, changes, device):
     """The quickest epoch of one stack's first member, or None if the method cannot act."""
-    training = {"batch_size": work["batch"], "epochs": EPOCHS}
+    training = {"batch_size": work["batch"], "epochs": work.get("epochs", 4)}
     config = {key: work[key] for key in ("data", "model", "seeds")} | {"training": training}
     if "early_stopping" in changes:
         # The trigger is checked, but must not end the run.
@@ -45,27 +51,22 @@ def epoch_seconds(work, changes, device):
         if isinstance(event, EpochReport) and 0 in event.members
     ]
     # The last epoch also gives the final scores.
-    return min(later - earlier for earlier, later in zip(ends[:-2], ends[1:-1], strict=True))
+    return min(later - earlier for earlier, later in pairwise(ends[:-1]))
+
+
+def cost(work, changes, device):
+    """Taking turns with the plain epoch evens out a machine whose speed drifts."""
+    if epoch_seconds(work | {"epochs": 3}, changes, device) is None:
+        return None
+    pairs = [[epoch_seconds(work, each, device) for each in (changes, {})] for _ in range(2)]
+    with_method, plain = map(min, zip(*pairs, strict=True))
+    return with_method / plain
 
 
 def table(device):
     yield "Method", *WORKS
-    plain = {
-        name: min(epoch_seconds(work, {}, device) for _ in range(3)) for name, work in WORKS.items()
-    }
-    yield (
-        "none, ms per model and epoch",
-        *(f"{1000 * plain[n] / WORKS[n]['seeds']:.2f}" for n in WORKS),
-    )
     for card in CARDS:
         changes = yaml.safe_load(re.search(r"```yaml\n(.*?)```", card.read_text("utf-8"), re.S)[1])
-        cells = []
-        for name, work in WORKS.items():
-            if card.stem == "msereg" and name == "Table MLP":
-                numeric = work | {"data": "diabetes"}
-                ratio = epoch_seconds(numeric, changes, device) / epoch_seconds(numeric, {}, device)
-            else:
-                seconds = epoch_seconds(work, changes, device)
-                ratio = seconds and seconds / plain[name]
-            cells.append(f"{ratio:.2f}" if ratio else "")
-        yield card.stem, *cells
+        ratios = [cost(work, changes, device) for work in WORKS.values()]
+        ratios[0] = ratios[0] or cost(WORKS["Table MLP"] | {"data": "diabetes"}, changes, device)
+        yield card.stem, *(f"{ratio:.2f}" if ratio else "" for ratio in ratios)

@@ -58,7 +58,9 @@ def sums(model, x, y):
     return torch.stack([F.cross_entropy(logits, y, reduction="sum"), (logits.argmax(1) != y).sum()])
 
 
-def plain_loop(model, decay, train, val, epochs):
+def plain_loop(model, decay, train, val, epochs, full_scores=False):
+    """`full_scores` adds what regbench also measures: as many training rows as there are
+    validation rows in each epoch, and at the end all training rows and a test part."""
     optimizer = adam(model, decay)
     for _ in range(epochs):
         model.train()
@@ -67,9 +69,18 @@ def plain_loop(model, decay, train, val, epochs):
             F.cross_entropy(model(x), y).backward()
             optimizer.step()
         model.eval()
-        with torch.inference_mode():
-            _, error = (sum(sums(model, x, y) for x, y in val) / len(val.y)).tolist()
+        _, error = score(model, val)
+        if full_scores:
+            score(model, Batches((train.x[: len(val.y)], train.y[: len(val.y)]), val.size))
+    if full_scores:
+        score(model, Batches((train.x, train.y), val.size))
+        score(model, val)
     return error
+
+
+@torch.inference_mode()
+def score(model, batches):
+    return (sum(sums(model, x, y) for x, y in batches) / len(batches.y)).tolist()
 
 
 def lightning(model, decay, train, val, epochs):

@@ -5,6 +5,7 @@ from helpers import SMALL, config, members, problems, tiny_images, train
 from plain_torch import PlainLoop
 from torch import nn, optim
 from torchvision.models.resnet import BasicBlock
+from torchvision.ops import Permute
 
 DATA = tiny_images(channels=3, side=(9, 6))
 
@@ -55,7 +56,7 @@ def test_cnn(norm, activation, layer):
         *weighted(named, "conv1", nn.Conv2d, norm, 4, 5, 5, padding=2),
         *(layer(), nn.MaxPool2d(2)),
         SameMapMask(loop, "dropout hidden1", 0.5, lambda x: (2, 1, 5)),
-        nn.Flatten(),
+        *(Permute([0, 2, 3, 1]), nn.Flatten()),
         *weighted(named, "hidden0", nn.Linear, norm, 10, 6),
         layer(),
         *weighted(named, "output", nn.Linear, None, 6, 3),

@@ -32,14 +32,14 @@ class Rows:
 
     def uniform(self, purpose: str, *shape: int) -> Tensor:
         """(rows, *shape) in (0, 1)."""
-        return to_uniform(self._levels(purpose, shape))
+        return to_uniform(self._levels(purpose, shape), self.x.dtype)
 
     def symmetric(self, purpose: str, *shape: int) -> Tensor:
         """(rows, *shape) in (-1, 1)."""
         return self.uniform(purpose, *shape).mul_(2).sub_(1)
 
     def normal(self, purpose: str, *shape: int) -> Tensor:
-        return to_normal(self._levels(purpose, shape))
+        return to_normal(self._levels(purpose, shape), self.x.dtype)
 
     @property
     def sides(self) -> Tensor:
@@ -63,7 +63,7 @@ class Rows:
 
     def _levels(self, purpose: str, shape: tuple[int, ...]) -> Tensor:
         levels = self.draws.take(f"augment {purpose}", self.steps, (self.batch, *shape))
-        return levels.flatten(0, 2).to(self.x.dtype)
+        return levels.flatten(0, 2)
 
 
 class Augmentation(Method):
@@ -90,6 +90,10 @@ class Geometric(ImageAugmentation):
     def displacement(self, rows: Rows) -> Tensor | None:
         """(rows, 2, height, width): pixels to add to each source's x and y."""
         return None
+
+    def moves_whole_pixels(self, height: int, width: int) -> bool:
+        """If so, nothing needs interpolating, which is three times faster."""
+        return False
 
     def changes_symbols(self) -> bool:
         """Whether it can turn a digit or a letter into another, or into none."""

@@ -47,3 +47,6 @@ class Crop(Geometric):
         window = (1 - side[:, None]) * rows.sides * (draw[:, 1:3] - 0.5)
         pixels = (draw[:, 3:] * (2 * self.padding + 1)).floor() - self.padding
         return affine(rows.x, xx=side, yy=side, move=window + pixels)
+
+    def moves_whole_pixels(self, height: int, width: int) -> bool:
+        return self.area == 1

@@ -33,5 +33,8 @@ class Flip(Geometric):
             rows.x, xx=1 - 2 * (across < self.horizontal), yy=1 - 2 * (down < self.vertical)
         )
 
+    def moves_whole_pixels(self, height: int, width: int) -> bool:
+        return True
+
     def changes_symbols(self) -> bool:
         return True

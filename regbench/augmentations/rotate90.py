@@ -30,5 +30,8 @@ class Rotate90(Geometric):
         cos, sin = angle.cos().round(), angle.sin().round()
         return affine(rows.x, cos, -sin, sin, cos)
 
+    def moves_whole_pixels(self, height: int, width: int) -> bool:
+        return (height - width) % 2 == 0
+
     def changes_symbols(self) -> bool:
         return True

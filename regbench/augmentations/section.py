@@ -26,15 +26,16 @@ class Augmentations(Section[Augmentation]):
 def _resample(rows: Rows, moves: list[Geometric]) -> Tensor:
     """Bilinear, with the background wherever the source lies outside the image."""
     height, width = rows.x.shape[2:]
-    ys, xs = (torch.arange(side).to(rows.x) - (side - 1) / 2 for side in (height, width))
-    ones = xs.new_ones(height * width)
-    pixels = torch.stack([xs.repeat(height), ys.repeat_interleave(width), ones])
     # grid_sample measures in half sides from the centre.
     unit = 2 / rows.sides[:, None]
     matrix = reduce(torch.bmm, (move.source_of(rows) for move in moves))[:, :2] * unit
-    grid = (matrix.flatten(0, 1) @ pixels).view(-1, 2, height, width)
+    per_x, per_y, centre = matrix[..., None, None].unbind(2)
+    ys, xs = (torch.arange(side).to(rows.x).sub_((side - 1) / 2) for side in (height, width))
+    grid = per_x * xs + centre.addcmul(per_y, ys[:, None])
     for move in moves:
         if (displacement := move.displacement(rows)) is not None:
             grid.addcmul_(displacement, unit[..., None])
-    ink = rows.x.sub_(rows.background)
-    return F.grid_sample(ink, grid.permute(0, 2, 3, 1), align_corners=False).add_(rows.background)
+    is_exact = all(move.moves_whole_pixels(height, width) for move in moves)
+    ink, mode = rows.x.sub_(rows.background), "nearest" if is_exact else "bilinear"
+    moved = F.grid_sample(ink, grid.permute(0, 2, 3, 1), mode, align_corners=False)
+    return moved.add_(rows.background)

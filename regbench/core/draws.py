@@ -4,9 +4,10 @@ A stream is a (seed, fold). Each epoch and each purpose of a stream has a genera
 Only a generator's raw output is used, which NumPy keeps the same from release to release.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from hashlib import blake2b
-from math import prod, sqrt
+from math import prod
 
 import numpy as np
 import torch
@@ -32,13 +33,24 @@ def initial_uniform(stream: Stream, name: str, shape: tuple[int, ...], bound: fl
     return torch.from_numpy(words * (bound / 2**63))
 
 
-def to_uniform(levels: Tensor) -> Tensor:
-    """In (0, 1). It overwrites the levels, as does `to_normal`."""
-    return levels.add_(LEVELS / 2 + 0.5).div_(LEVELS)
+def to_uniform(levels: Tensor, dtype: torch.dtype) -> Tensor:
+    """In (0, 1)."""
+    return levels.to(dtype).add_(LEVELS / 2 + 0.5).div_(LEVELS)
 
 
-def to_normal(levels: Tensor) -> Tensor:
-    return levels.add_(0.5).mul_(2 / LEVELS).erfinv_().mul_(sqrt(2))
+def to_normal(levels: Tensor, dtype: torch.dtype) -> Tensor:
+    places = levels.view(torch.uint16).int().flatten()
+    return _normal_quantiles(dtype, levels.device).index_select(0, places).view(levels.shape)
+
+
+@cache
+def _normal_quantiles(dtype: torch.dtype, device: torch.device) -> Tensor:
+    """By a level's bits, which put the negative levels last."""
+    shares = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
+    return torch.special.ndtri(shares).roll(LEVELS // 2).to(device, dtype)
+
+
+Convert = Callable[[Tensor, torch.dtype], Tensor]
 
 
 class EpochDraws:
@@ -83,21 +95,25 @@ class StepDraws:
         for purpose, buffer in self._buffers.items():
             buffer[:steps] = source.take(purpose, steps, buffer.shape[2:])
 
-    def per_stream(self, purpose: str, shape: tuple[int, ...]) -> Tensor:
-        """Fresh floating-point levels, (streams, *shape)."""
+    def per_stream(
+        self, purpose: str, shape: tuple[int, ...], convert: Convert = Tensor.to
+    ) -> Tensor:
+        """A fresh (streams, *shape) of floating-point levels, or what `convert` makes of them."""
         if purpose not in self._buffers:
             first = self._source.take(purpose, self._steps, shape)
             self._buffers[purpose] = first.new_empty(self._block_steps, *first.shape[1:])
             self._buffers[purpose][: self._steps] = first
-        return self._buffers[purpose][self.step].to(self._dtype)
+        return convert(self._buffers[purpose][self.step], self._dtype)
 
-    def per_row(self, purpose: str, shape: Sequence[int]) -> Tensor:
+    def per_row(self, purpose: str, shape: Sequence[int], convert: Convert = Tensor.to) -> Tensor:
         """As `per_stream`, for a shape (units, rows, ...) whose rows may be a short batch."""
         if len(shape) > 2:
             # Laid out as channels-last maps are, so that multiplying by them is fast.
-            levels = self.per_stream(purpose, (self._batch, *shape[2:], shape[0])).movedim(-1, 1)
+            levels = self.per_stream(purpose, (self._batch, *shape[2:], shape[0]), convert).movedim(
+                -1, 1
+            )
         else:
-            levels = self.per_stream(purpose, (shape[0], self._batch))
+            levels = self.per_stream(purpose, (shape[0], self._batch), convert)
         return levels if shape[1] == self._batch else levels[:, :, : shape[1]]
 
     def spread(self, values: Tensor) -> Tensor:

@@ -60,7 +60,9 @@ class Chain:
             self.site("hidden")
 
     def dense(self, name: str, units: int, normed: bool = False) -> None:
-        self._weighted(name, layers.dense, (units, *self.shape), (units,), normed)
+        is_first_after_maps = self._takes_maps and all(len(p.shape) != 2 for p in self._parameters)
+        function = layers.dense_after_maps if is_first_after_maps else layers.dense
+        self._weighted(name, function, (units, *self.shape), (units,), normed)
 
     def convolution(self, name: str, channels: int, kernel: int, stride: int = 1) -> None:
         sides = tuple(-(-side // stride) for side in self.shape[1:])
@@ -72,13 +74,22 @@ class Chain:
     def activate(self) -> None:
         self._add(layers.ACTIVATIONS[self._activation])
 
-    def activate_and_pool(self) -> None:
-        """A rising activation commutes with the maximum, and has a quarter of the work after it."""
-        window = [min(2, side) for side in self.shape[1:]]
-        self.shape = (self.shape[0], *(max(1, side // 2) for side in self.shape[1:]))
-        steps = [lambda x: F.max_pool2d(x, window), layers.ACTIVATIONS[self._activation]]
-        for step in steps if self._activation in layers.RISING else reversed(steps):
-            self._add(step)
+    def pooled_convolution(self, name: str, channels: int, kernel: int) -> None:
+        """Convolution, norm, activation and max pool. A bias and a rising activation commute with
+        the maximum, so they go after it where they can, and have a quarter of the work."""
+        if self._activation not in layers.RISING:
+            self.convolution(name, channels, kernel)
+            self.activate()
+            self._add(layers.max_pool)
+        elif self._norm:
+            self.convolution(name, channels, kernel)
+            self._add(layers.max_pool)
+            self.activate()
+        else:
+            shape, maps = (channels, self.shape[0], kernel, kernel), (channels, *self.shape[1:])
+            self._weighted(name, layers.convolve_and_pool, shape, maps, normed=False)
+            self.activate()
+        self.shape = (channels, *(max(1, side // 2) for side in self.shape[1:]))
 
     def flatten(self, average: bool = False) -> None:
         """From maps to dense units: all their values, or each channel's mean."""
@@ -86,7 +97,7 @@ class Chain:
         if average:
             self._add(lambda x: F.adaptive_avg_pool2d(x, 1))
         self.shape = (channels if average else prod(self.shape),)
-        self._add(lambda x: layers.flatten(layers.as_stack(x, x.shape[1] // channels)))
+        self._add(partial(layers.flatten, channels=channels))
 
     def site(self, kind: SiteKind) -> None:
         channels, is_map = self.shape[0], len(self.shape) > 1

@@ -28,8 +28,7 @@ class Cnn(BuiltIn):
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
         chain = self._start_on_images(shape)
         for index, channels in enumerate(self.channels):
-            chain.convolution(f"conv{index}", channels, self.kernel)
-            chain.activate_and_pool()
+            chain.pooled_convolution(f"conv{index}", channels, self.kernel)
             chain.site("hidden")
         chain.flatten()
         chain.hidden(self.hidden)

@@ -7,7 +7,7 @@ per member.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -43,15 +43,50 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.bmm(weight, x) if bias is None else torch.baddbmm(bias.unsqueeze(2), weight, x)
 
 
-def flatten(x: Tensor) -> Tensor:
-    return x.transpose(1, 2).flatten(2).transpose(1, 2)
+def flatten(x: Tensor, channels: int) -> Tensor:
+    """From maps to dense units in the order of memory: by height, then width, then channel."""
+    return x.unflatten(1, (-1, channels)).permute(1, 0, 3, 4, 2).flatten(2).mT
+
+
+def dense_after_maps(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product = _ProductWithMaps.apply(x, weight)
+    return product if bias is None else product + bias.unsqueeze(2)
+
+
+class _ProductWithMaps(torch.autograd.Function):
+    """`bmm`, but the gradient comes back channels-last, as the layers before it need it."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return torch.bmm(weight, x)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = context.saved_tensors
+        return torch.bmm(slope.mT, weight.to(slope.dtype)).mT, torch.bmm(
+            slope, x.mT.to(slope.dtype)
+        )
+
+
+def max_pool(x: Tensor) -> Tensor:
+    """2×2, along the sides that are long enough."""
+    if x.requires_grad or min(x.shape[2:]) < 2:
+        return F.max_pool2d(x, [min(2, side) for side in x.shape[2:]])
+    # With no gradient to route, nobody needs to know where the maxima were.
+    x = x[:, :, :-1:2].maximum(x[:, :, 1::2])
+    return x[..., :-1:2].maximum(x[..., 1::2])
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int) -> Tensor:
-    """On a batch of maps, as are the layers below."""
+    """Padded to keep the size, but for the stride."""
     kernels = weight.flatten(0, 1).to(memory_format=torch.channels_last)
     biases = None if bias is None else bias.flatten()
     return F.conv2d(x, kernels, biases, stride, weight.shape[-1] // 2, groups=len(weight))
+
+
+def convolve_and_pool(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return max_pool(convolve(x, weight, stride=1)).add_(bias.view(-1, 1, 1))
 
 
 def batch_norm(

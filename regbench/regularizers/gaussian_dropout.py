@@ -28,5 +28,5 @@ class Jitter(Effect):
     def activations(self, values: Tensor, site: Site) -> Tensor:
         if site not in self._sds:
             return values
-        normal = to_normal(self._draws.per_row(f"gaussian_dropout {site}", values.shape[1:]))
+        normal = self._draws.per_row(f"gaussian_dropout {site}", values.shape[1:], to_normal)
         return values * self._draws.spread(normal).mul_(across(self._sds[site], values)).add_(1)

@@ -26,6 +26,8 @@ class ShakeWeights(Effect):
     def weights(self, weights: Tensors) -> Tensors:
         weights = dict(weights)
         for name, sd in self._sds.items():
-            levels = self._draws.per_stream(f"weight_noise {name}", weights[name].shape[1:])
-            weights[name] = weights[name].addcmul(self._draws.spread(to_normal(levels)), sd)
+            noise = self._draws.per_stream(
+                f"weight_noise {name}", weights[name].shape[1:], to_normal
+            )
+            weights[name] = weights[name].addcmul(self._draws.spread(noise), sd)
         return weights

@@ -1,5 +1,7 @@
 """Running planned stacks on this machine, each in a thread."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -16,14 +18,13 @@ from regbench.training.device import to_device
 from regbench.training.job import Job, Member
 from regbench.training.loop import Event, train_stack
 from regbench.training.plan import plan
+from regbench.training.sizing import MB
 
 
 def execute(members: Sequence[Member], device: torch.device) -> Generator[Event, None, None]:
     """Train the members, and yield what happens in the caller's thread. Closing it cancels."""
     cores = torch.get_num_threads()
-    # Once it has freed a block this large, glibc keeps freed memory instead of handing it back to
-    # the system, and a step's temporary tensors no longer cost page faults.
-    torch.empty(30 * 2**20, dtype=torch.uint8)
+    keep_freed_memory()
     stored = cache(partial(to_device, device=device))
     try:
         for jobs in plan(members, device, cores):
@@ -34,6 +35,14 @@ def execute(members: Sequence[Member], device: torch.device) -> Generator[Event,
         ) from error
     finally:
         torch.set_num_threads(cores)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc hold on to freed memory, so that a step's temporaries cost no page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        top_pad, mmap_threshold = -2, -3
+        ctypes.CDLL(None).mallopt(top_pad, 128 * MB)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * MB)
 
 
 def _side_by_side(

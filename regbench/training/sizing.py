@@ -9,7 +9,7 @@ from regbench.training.job import Fit, Member
 
 MB = 2**20
 CPU_STACK_BYTES = 24 * MB
-CPU_BLOCK_BYTES = 2 * MB
+CPU_BLOCK_BYTES = 6 * MB
 GPU_BLOCK_BYTES = 512 * MB
 MAX_BLOCK_STEPS = 64
 
@@ -47,5 +47,5 @@ def block_steps(members: Sequence[Member], lanes: int, device: torch.device) -> 
 def evaluation_rows(fit: Fit, members: int, device: torch.device) -> int:
     row = fit.dtype.itemsize * fit.setup.layout.activations
     if device.type == "cpu":
-        return max(32, min(256, CPU_STACK_BYTES // 2 // row))
+        return max(32, min(256, CPU_STACK_BYTES // row))
     return max(fit.batch, GPU_BLOCK_BYTES // (members * row))
