@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from io import StringIO
 
 import numpy as np
@@ -49,7 +50,7 @@ def test_verdicts_ties_and_what_is_shown(study):
     assert (runs["good"].settings, runs["plain"].settings) == ({L2: 1}, {})
     assert runs["good"].sd == pytest.approx(wrong(0.1, seed=1).mean(1).std(ddof=1))
     assert runs["good"].diff == pytest.approx(runs["good"].mean - runs["plain"].mean)
-    assert any(note.startswith("To settle same") for note in findings.notes(group))
+    assert any("settle same (about" in note for note in findings.notes(group))
 
 
 def test_test_rows_never_choose_the_winner(study):
@@ -163,3 +164,8 @@ def test_names_stay_text_in_every_format(oddly_named, tmp_path):
     assert all(text in page for text in ("&lt;script&gt;", "[red]", "p|q *r*", "a_b%"))
     latex = FORMATS["latex"](comparison)
     assert r"a\_b\%" in latex and "{[}red{]}" in latex and latex.isascii()
+
+
+def test_an_ascii_terminal_gets_a_table_too(study):
+    done = cli("compare", *study, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, "better" in done.stdout) == (0, True)

@@ -51,7 +51,7 @@ def test_scalars_mean_what_people_mean():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_any_usual_encoding_gives_the_same_config(tmp_path, encoding, newline):
-    text = "# Turned by ± 10°\nname: café\ndata:\n  source: wine\nregularization:\n  l2: 3\n"
+    text = "# Turned by ± 10°\nname: café\ndata:\n  source: wine\nregularization:\n  l2:\xa03\n"
     (tmp_path / "a.yaml").write_text(text, encoding=encoding, newline=newline)
     (values,) = resolved(tmp_path / "a.yaml")
     assert (values["name"], values["regularization"]) == ("café", {"l2": 3})

@@ -1,5 +1,6 @@
 """`regbench compare`."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +14,7 @@ Format = StrEnum("Format", "table json csv markdown latex")
 
 
 def compare(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="Run folders.")],
     baseline: Annotated[
         str | None,
         typer.Option(metavar="RUN", help="The run to test against; by default the mildest."),
@@ -34,6 +35,8 @@ def compare(
     """
     from regbench.report import comparison_formats, comparison_table, terminal
 
+    # The output has signs and names that a narrow encoding may lack.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     comparison = regbench.compare(runs, baseline=baseline, metric=metric, test=test)
     for reason in comparison.skipped:
         say("skipped", reason)

@@ -59,7 +59,8 @@ def read(path: Path, named_at: str | None = None) -> Node:
     text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise InputError(f"{path}: this is not text; a config is a YAML file")
-    node = parse(str(text), str(path), numbered=True)
+    # Text that was copied from a web page has no-break spaces where it shows spaces.
+    node = parse(str(text).replace("\xa0", " "), str(path), numbered=True)
     if not node.is_map:
         raise InputError(f"{path}:1: expected `key: value` lines, such as `data: {{source: wine}}`")
     return node

@@ -72,28 +72,32 @@ def notes(group: Group) -> list[str]:
             f"for verdicts, use --metric {other}.",
         ]
     open_cases = [s for s in group.runs if s.verdict == "undecided" and s.mean is not None]
-    advice = list(group_by(open_cases, lambda standing: _to_settle(standing.remedy, group)).items())
-    for words, standings in advice[:6]:
-        found.append(f"To settle {listed([standing.label for standing in standings], 4)}: {words}.")
-    if len(advice) > 6:
-        found.append("--format json says what would settle the other undecided runs.")
+    if any(s.ci and s.ci[0] * s.ci[1] > 0 for s in open_cases):
+        found.append("Verdicts and p allow for the number of runs tested; the intervals do not.")
+    for advice, standings in group_by(open_cases, lambda s: _advice(s.remedy, group)).items():
+        found.append(advice.format(listed([s.label + _amount(s.remedy) for s in standings])))
     return found
 
 
-def _to_settle(remedy: Remedy | None, group: Group) -> str:
+def _advice(remedy: Remedy | None, group: Group) -> str:
+    """What would settle some undecided runs, with a gap for their names."""
+    if remedy is None and group.rows < 2:
+        return "One row is too few for a verdict on {}."
     if remedy is None:
-        if group.rows < 2:
-            return "more rows, as one is too few for a verdict"
-        return f"at least {MIN_SEEDS} seeds that the baseline has too"
-    seeds, rows = remedy
-    if rows is None:
-        if seeds is None:
-            return "nothing within reach, as the difference is too small"
-        return f"about {counted(seeds, 'more seed')}"
-    where = " (data.folds)" if group.split == "val" else ""
-    if seeds is None:
-        return f"more seeds will not do; about {rows:g}× the rows would{where}"
-    return f"about {rows:g}× the rows{where} and {seeds} more seeds"
+        return f"A verdict on {{}} needs at least {MIN_SEEDS} seeds that the baseline has too."
+    if remedy.times_the_rows:
+        where = " (see data.folds)" if group.split == "val" else ""
+        return f"Seeds alone would not settle {{}}; that takes more rows{where}."
+    if remedy.more_seeds:
+        return "More seeds, also for the baseline, would settle {}."
+    return "The difference is too small ever to settle for {}."
+
+
+def _amount(remedy: Remedy | None) -> str:
+    seeds, rows = remedy or Remedy()
+    needs = [f"{rows:g}× the rows"] if rows else []
+    needs += [counted(seeds, "more seed")] if seeds else []
+    return f" (about {' and '.join(needs)})" if needs else ""
 
 
 def finding(group: Group) -> str:

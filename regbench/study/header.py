@@ -15,7 +15,8 @@ MOST_RUNS = 12
 
 def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
     lines = table(["", ""], wrap=(0, 1))
-    for name, describe in (("Data", _data), ("Model", _model), ("Training", _training)):
+    topics = {"Data": _data, "Rows": _rows, "Model": _model, "Training": _training}
+    for name, describe in topics.items():
         texts = list(dict.fromkeys(describe(run.fits[0]) for run in runs))
         more = [f"and {len(texts) - 3} more"] if len(texts) > 4 else texts[3:]
         for index, text in enumerate(texts[:3] + more):
@@ -30,11 +31,16 @@ def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
 
 
 def _data(fit: Fit) -> str:
-    data, rows, folds = fit.data, fit.rows, fit.config.data.folds
+    data = fit.data
     inputs = "×".join(map(str, data.shape)) + (" images" if data.has_images else " columns")
-    target = counted(len(data.classes), "class", "classes") if data.classes else "a number"
-    sizes = f"{len(rows.train):,} train, {len(rows.val):,} val, {len(rows.test):,} test"
-    return f"{data.name}: {inputs}, {target}; {sizes}" + (f"; {folds} folds" if folds else "")
+    target = counted(len(data.classes), "class", "classes") if data.classes else "a numeric target"
+    return f"{data.name}: {inputs}, {target}"
+
+
+def _rows(fit: Fit) -> str:
+    rows, folds = fit.rows, fit.config.data.folds
+    sizes = f"{len(rows.train):,} training, {len(rows.val):,} validation, {len(rows.test):,} test"
+    return sizes + (f", in each of {folds} folds" if folds else "")
 
 
 def _model(fit: Fit) -> str:

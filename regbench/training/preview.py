@@ -26,5 +26,5 @@ def preview(fit: Fit) -> tuple[np.ndarray, list[str]]:
     fit.config.augmentation.apply(rows)
     x = torch.cat([originals, rows.x])
     x = x if data.has_images else inputs.standardized(x)
-    labels = [data.classes[y] if data.classes else f"{y:.4g}" for y in data.y[picked]]
+    labels = [data.classes[y] if data.classes else f"target {y:.4g}" for y in data.y[picked]]
     return x.unflatten(0, (-1, len(picked))).transpose(0, 1).numpy(), labels
