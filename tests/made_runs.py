@@ -32,6 +32,7 @@ def made_run(name, wrong, test=None, methods=None, first_seed=0, held_out="same"
         "settings": {"training.lr": 0.1} | (methods or {}),
         "methods": methods or {},
         **{"cross_fitted": False, "versions": {}, "device": "cpu", "members": members},
+        "asked": datetime.now(UTC),
         "timing": Timing.since(datetime.now(UTC)),
     }
     summary = Summary(**values | fields)

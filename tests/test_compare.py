@@ -169,3 +169,16 @@ def test_names_stay_text_in_every_format(oddly_named, tmp_path):
 def test_an_ascii_terminal_gets_a_table_too(study):
     done = cli("compare", *study, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, "better" in done.stdout) == (0, True)
+
+
+def test_a_run_that_blew_up_is_not_tied_with_the_best(tmp_path):
+    changes = {
+        "data": "diabetes",
+        "model.hidden": [],
+        "seeds": 5,
+        "sweep": {"training.lr": [0.01, 1]},
+    }
+    changes["training"] = {"optimizer": "sgd", "epochs": 20, "batch_size": 128}
+    group, runs = only_group(regbench.train(SMALL, set=changes, out=tmp_path, progress=False))
+    assert runs["lr=1"].mean > 1e9 and not runs["lr=1"].tied_with_best
+    assert "blew up in lr=1" in findings.notes(group)[-1]

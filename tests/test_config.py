@@ -121,6 +121,8 @@ def test_any_usual_encoding_gives_the_same_config(tmp_path, encoding, newline):
         ("regularization: {dropout: [0.1, 0.2]}", "the number of hidden layers is 1"),
         ("early_stopping: {patience: 3, monitor: val_mse}", "not measured in classification"),
         ("early_stopping: {gap: 3, min_delta: 1}", "only with `patience`"),
+        ("early_stopping: {patience: [3, 10]}", "use `sweep`"),
+        ("augmentation: {rotate: [-10, 10]}", "one number gives the whole range"),
         ("metric: mse", "classification has no mse"),
         ("model: {hidden: [1000000, 1000000]}", "the limit is 1,000,000,000"),
     ],
@@ -187,6 +189,7 @@ def test_ranges(span, expected):
 @pytest.mark.parametrize(
     "changes",
     [
+        {"training": {"schedule": None, "warmup": None, "clip_norm": "off"}},
         {"name": "other", "seeds": 9, "metric": "loss"},
         {"regularization": {"l1": 0, "l2": None, "dropout": {"keep": 1}, "penalize_bias": True}},
         {"augmentation": {"rotate": 0, "flip": False}, "early_stopping.patience": None},
@@ -217,7 +220,13 @@ DIFFERENT = [
     {"early_stopping": {"patience": 2, "min_delta": 0.1}},
     {"early_stopping": {"patience": 2, "monitor": "val_error"}},
     {"early_stopping": {"patience": {"epochs": 2, "monitor": "val_loss"}, "monitor": "val_error"}},
-    {"early_stopping": {"patience": [2, 3], "require": "all", "min_epochs": 2}},
+    {
+        "early_stopping": {
+            "patience": [2, {"epochs": 3, "monitor": "val_error"}],
+            "require": "all",
+            "min_epochs": 2,
+        }
+    },
     {"training": {"optimizer": "sgd", "lr": 0.001}},
     {"training.schedule": {"kind": "step", "every": 2}},
 ]
@@ -274,3 +283,15 @@ def test_odd_values_give_a_config_or_a_clear_error():
 def test_shipped_configs_use_mnist_5k_and_say_how_to_switch(path):
     assert resolved(path)[0]["data"]["source"] == "mnist_5k"
     assert "--set data.source=mnist" in Path(path).read_text(encoding="utf-8")
+
+
+def test_a_variant_that_sets_a_swept_key_is_not_swept():
+    variants = {"none": {"regularization": None}, "drop": {"regularization.dropout": 0.5}}
+    requests = load([SMALL | {"variants": variants, "sweep": {"regularization.l2": [1, 2]}}])
+    assert [request.label for request in requests] == ["none", "drop l2=1", "drop l2=2"]
+
+
+def test_keep_overrides_a_rate():
+    base = SMALL | {"regularization": {"dropout": {"input": 0.1, "hidden": 0.5}}}
+    (values,) = resolved(base, changes=["regularization.dropout.keep=0.8"])
+    assert values["regularization"]["dropout"] == {"input": 0.1, "hidden": 0.2}

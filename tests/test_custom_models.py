@@ -36,6 +36,7 @@ def custom(function, **args):
         ("mlp", {}, True),
         ("Conv", {"data": tiny_images()}, True),
         ("Branching", {}, False),
+        ("Centred", {}, True),
         ("Odd", {"base": SMALL | {"data": "diabetes"}}, True),
     ],
 )
@@ -51,7 +52,9 @@ def test_it_trains_as_in_a_plain_loop(function, options, stackable):
         loop.tensors[name].data.copy_(start)
     # A weight that no gradient reaches still decays here, while torch.optim skips it.
     loop.tensors.pop("unused.weight", None)
-    loop.run(optim.Adam(loop.groups(0.1), lr=0.01)).assert_matches(result)
+    loop.run(optim.Adam(loop.groups(0.1), lr=0.01))
+    loop.tensors |= dict(loop.model.named_buffers())
+    loop.assert_matches(result)
 
 
 def test_dropout_layers_get_the_stacks_masks():
@@ -101,7 +104,6 @@ def test_editing_it_or_a_local_import_makes_a_new_run(write):
 
     def make(folder, width, source=source):
         write(f"{folder}/net.py", source)
-        write(f"{folder}/parts/__init__.py", "")
         write(f"{folder}/parts/sizes.py", f"WIDTH = {width}\n")
         (run,) = regbench.train(write(f"{folder}/a.yaml", CONFIG), progress=False)
         return run
@@ -116,9 +118,10 @@ def test_editing_it_or_a_local_import_makes_a_new_run(write):
     assert sizes[0] < sizes[1]
     assert sys.path == path_before
 
+    assert make("study", 5) == second
     Path("study/net.py").write_text("raise SystemExit('compare ran the code')")
     comparison = regbench.compare([first, second, third])
-    assert [standing.run.path.name for standing in comparison.groups[0].runs] == [third.name]
+    assert [standing.run.path.name for standing in comparison.groups[0].runs] == [second.name]
     assert len(comparison.skipped) == 2
 
 
@@ -173,3 +176,30 @@ def test_a_failure_in_training_names_the_users_line(write):
     write("net.py", HEAD + forward_of("return y / (len(x) == 7 or 1 // 0)"))
     with pytest.raises(regbench.TrainingError, match=r"net\.py:9 failed in training: ZeroDivision"):
         regbench.train(write("a.yaml", CONFIG), progress=False)
+
+
+def test_a_module_on_a_path_that_the_file_adds_counts_too(write):
+    source = "import sys\nsys.path.insert(0, 'elsewhere')\nfrom sizes import WIDTH\n"
+    write(
+        "net.py", HEAD + source + "def build(shape, outputs):\n    return nn.Linear(13, outputs)\n"
+    )
+    hashes = []
+    for width in (1, 2, 1):
+        write("elsewhere/sizes.py", f"WIDTH = {width}\n")
+        hashes.append(prepare(load([write("a.yaml", CONFIG)]))[0].hash)
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_an_edited_dropout_rate_is_the_same_setting_with_other_code(write):
+    runs = []
+    for rate in (0.3, 0.5):
+        body = f"nn.Sequential(nn.Dropout({rate}), nn.Linear(13, outputs))"
+        write("net.py", HEAD + f"def build(shape, outputs):\n    return {body}\n")
+        runs += prepare(load([write("a.yaml", CONFIG)]))
+    assert runs[0].setting == runs[1].setting and runs[0].hash != runs[1].hash
+
+
+def test_dropout_that_the_config_cannot_reach_is_announced():
+    changes = custom("Attention") | {"data.source": "digits", "regularization.dropout": 0}
+    (caution,) = prepare(load([SMALL], changes))[0].cautions()
+    assert "draws of its own" in caution

@@ -104,6 +104,7 @@ def test_a_goal_keeps_its_own_epoch():
     assert result.history["val_loss"].argmin() + 1 < reached
     assert result.summary.kept_epoch == result.summary.epochs == reached
     assert result.summary.val["loss"] == pytest.approx(result.history["val_loss"][-1])
+    assert result.outcomes["val"].loss.mean() == pytest.approx(result.summary.val["loss"])
 
 
 def test_min_epochs_holds_triggers_back():

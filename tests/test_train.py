@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import ROOT, SMALL, cli, summary
 from safetensors.numpy import load_file
 from sklearn import metrics
@@ -18,6 +19,7 @@ from sklearn import metrics
 import regbench
 from regbench.data.named import load_named
 from regbench.study import train as study
+from regbench.training.stack import Stack
 
 FILES = {
     "config.yaml",
@@ -125,6 +127,19 @@ def test_a_damaged_run_is_trained_again(train, trained_seeds, name):
     train()
     assert trained_seeds == [0, 0]
     assert (folder / name).stat().st_size
+
+
+def test_a_damaged_run_loses_no_seed(train):
+    (folder,) = train({"seeds": 3})
+    (folder / "weights.safetensors").unlink()
+    train({"seeds": 1})
+    assert [member["seed"] for member in summary(folder)["members"]] == [0, 1, 2]
+
+
+def test_running_out_of_memory_is_a_message(train, monkeypatch):
+    monkeypatch.setattr(Stack, "train_epoch", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(regbench.TrainingError, match="out of memory"):
+        train()
 
 
 def test_the_saved_config_reproduces_the_run(train, tmp_path):

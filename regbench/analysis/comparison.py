@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from regbench.analysis.ranking import Group, rank
+from regbench.analysis.ranking import Group, labels_of, rank
 from regbench.analysis.runs import Run, read_runs
 from regbench.core.errors import InputError, suggest
 from regbench.core.grouping import group_by
@@ -64,11 +64,13 @@ def compare(
 def _named(baseline: RunPath, runs: list[Run]) -> list[Run]:
     """At most one run for each set of held-out rows."""
     name = str(baseline)
+    groups = group_by(runs, lambda run: run.summary.data.held_out).values()
+    labels = {run: label for group in groups for run, label in labels_of(group).items()}
     matches = [run for run in runs if run.path == Path(baseline).resolve()] or [
-        run for run in runs if name in (run.path.name, run.summary.title, run.summary.label)
+        run for run in runs if name in (run.path.name, run.summary.title, labels[run])
     ]
     if not matches:
-        titles = [run.summary.title for run in runs[:50]]
+        titles = list(labels.values())[:50]
         raise InputError(f"the baseline '{name}' is not a finished run; {suggest(name, titles)}")
     if len({run.summary.data.held_out for run in matches}) < len(matches):
         folders = ", ".join(run.path.name for run in matches)

@@ -31,6 +31,8 @@ class Standing:
     """After Holm's correction."""
     verdict: Verdict = "undecided"
     tied_with_best: bool = False
+    exploded: bool = False
+    """Its error is so far above the winner's, and so erratic, that the test cannot tell."""
     remedy: Remedy | None = None
     test: float | None = None
 
@@ -66,7 +68,7 @@ def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -
     runs = sorted(runs, key=lambda run: run.mildness)
     val = {run: run.row_scores("val", metric) for run in runs}
     scores = {run: run.row_scores("test", metric) for run in runs} if on_test else val
-    labels, differing = _labels(runs), _differing_keys(runs)
+    labels, differing = labels_of(runs), _differing_keys(runs)
     standings = {}
     for run in runs:
         means = [float(rows.mean()) for rows in scores[run].values()]
@@ -92,7 +94,9 @@ def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -
     if winner:
         tests = _tests_against(scores, winner)
         for run, p in zip(tests, holm([test.p for test in tests.values()])[0], strict=True):
-            standings[run].tied_with_best = bool(p >= ALPHA)
+            is_far_off = _shortfall(scores[run], metric) > 100 * _shortfall(scores[winner], metric)
+            standings[run].exploded = bool(p >= ALPHA) and is_far_off and not metric.is_share
+            standings[run].tied_with_best = bool(p >= ALPHA) and not standings[run].exploded
     for run in runs if on_test else filter(None, (winner, baseline)):
         standings[run].test = run.summary.mean("test", metric.name)
     return Group(
@@ -140,10 +144,20 @@ def _mean(scores: RowScores) -> float | None:
     return float(np.mean(list(scores.values()))) if scores else None
 
 
-def _labels(runs: list[Run]) -> dict[Run, str]:
+def _shortfall(scores: RowScores, metric: Metric) -> float:
+    return float(metric.shortfall(np.array(list(scores.values()))).mean())
+
+
+def labels_of(runs: list[Run]) -> dict[Run, str]:
     """The shortest kind of name that tells all the runs apart."""
     is_one_study = len({run.summary.name for run in runs}) == 1
-    short = [(run.summary.label if is_one_study else "") or run.summary.title for run in runs]
+    # An override that all the runs have tells none of them apart.
+    words = [run.summary.label.split() for run in runs]
+    shared = {word for word in words[0] if "=" in word and all(word in each for each in words)}
+    short = []
+    for run, label in zip(runs, words, strict=True):
+        own = [word for word in label if word not in shared]
+        short.append(" ".join(own if own and is_one_study else [run.summary.name, *own]))
     for labels in (short, [run.path.name for run in runs]):
         if len(set(labels)) == len(runs):
             return dict(zip(runs, labels, strict=True))

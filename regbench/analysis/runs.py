@@ -72,7 +72,7 @@ def read_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
         except InputError as error:
             skipped += error.problems
     for alike in group_by(list(runs), lambda run: run.summary.setting).values():
-        newest = max(alike, key=lambda run: run.summary.timing.finished)
+        newest = max(alike, key=lambda run: run.summary.asked)
         for run in alike:
             if run.summary.hash != newest.summary.hash:
                 runs.remove(run)

@@ -113,24 +113,26 @@ def _expand(tree: Node, changes: dict[str, Node]) -> Iterator[tuple[Node, str, b
     changes = {key: node for key, node in changes.items() if key not in of_study}
     tree = _apply(tree, of_study)
     variants = sweep.variants(tree.value.get("variants")) or {"": {}}
-    axes = {
-        key: values
-        for key, values in sweep.axes(tree.value.get("sweep")).items()
-        if not _is_pinned(key, changes)
+    swept = sweep.axes(tree.value.get("sweep"))
+    axes_of = {
+        name: {
+            key: values for key, values in swept.items() if not _is_pinned(key, variant | changes)
+        }
+        for name, variant in variants.items()
     }
-    if (runs := len(variants) * prod(map(len, axes.values()))) > sweep.MAX_RUNS:
+    if (runs := sum(prod(map(len, axes.values())) for axes in axes_of.values())) > sweep.MAX_RUNS:
         raise InputError(
             f"{tree.origin}: this makes {runs:,} runs and the limit is {sweep.MAX_RUNS:,}; "
             "sweep fewer values"
         )
     shown = {key: changes[key] for key in sorted(changes) if key not in UNTRAINED_KEYS}
     for name, variant in variants.items():
-        varied = _apply(tree.without(*STUDY_KEYS), variant)
+        varied, axes = _apply(tree.without(*STUDY_KEYS), variant), axes_of[name]
         for values in product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
             words = [setting(key, node.plain()) for key, node in (point | shown).items()]
             label = " ".join(filter(None, (name, *words)))
-            yield _apply(_apply(varied, point), changes), label, bool(axes)
+            yield _apply(_apply(varied, point), changes), label, any(axes_of.values())
 
 
 def _is_pinned(key: str, changes: dict[str, Node]) -> bool:

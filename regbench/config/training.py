@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from regbench.core.method import is_off
 from regbench.core.settings import Count, Positive, Rate, Settings, Share, Whole
 
 
@@ -60,10 +61,12 @@ class Training(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _sgd_takes_larger_steps(cls, value: Any) -> Any:
-        if isinstance(value, dict) and value.get("optimizer") == "sgd":
-            return {"lr": 0.01} | value
-        return value
+    def _fill_in_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        optional = ("schedule", "warmup", "clip_norm", "class_weights")
+        value = {key: item for key, item in value.items() if not (key in optional and is_off(item))}
+        return {"lr": 0.01} | value if value.get("optimizer") == "sgd" else value
 
     @property
     def rates(self) -> Hashable:

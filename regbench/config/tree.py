@@ -70,6 +70,9 @@ def merge(base: Node | None, over: Node, path: tuple[str, ...] = ()) -> Node:
     merged = dict(base.value)
     if "kind" in over.value:
         merged = _fit_for_kind(merged, over.value["kind"].plain(), path)
+    for owner in settings_at(path):
+        if owner.other_keys and over.value.keys() & (ways := {owner.main, *owner.other_keys}):
+            merged = {key: node for key, node in merged.items() if key not in ways}
     for key, node in over.value.items():
         merged[key] = merge(merged.get(key), node, (*path, key))
     return Node(merged, base.origin)

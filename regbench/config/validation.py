@@ -75,5 +75,7 @@ def _cause(error: Any, kind: str, given: Any, keys: tuple[str, ...]) -> str:
     if kind in _EXPECTED:
         is_list = isinstance(given, list) and kind != "tuple_type"
         hint = "; to try several values, use `sweep`" if is_list else ""
+        if is_list and keys[:1] == ("augmentation",):
+            hint = f"; one number gives the whole range, as in rotate: 10 for ±10°{hint}"
         return f"expected {_EXPECTED[kind].format(**context)}, got {shown}{hint}"
     return f"{error['msg'][0].lower()}{error['msg'][1:]}, got {shown}"

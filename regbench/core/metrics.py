@@ -49,6 +49,10 @@ class Metric:
         assert self.overall is not None
         return self.overall(outcome)
 
+    def shortfall(self, values: np.ndarray) -> np.ndarray:
+        """The distance from perfect, which is 1 for a metric that rises."""
+        return values if self.lower_is_better else 1 - values
+
     @property
     def sign(self) -> int:
         """The factor that makes lower better."""

@@ -28,7 +28,7 @@ class Settings(BaseModel):
     main: ClassVar[str | None] = None
     """The key that a bare value stands for, as in `l2: 3`."""
     other_keys: ClassVar[tuple[str, ...]] = ()
-    """Keys that `long_form` turns into fields."""
+    """Other ways to give the main value, which `long_form` converts."""
 
     @classmethod
     def long_form(cls, value: Any) -> Any:

@@ -65,8 +65,9 @@ def inspect(module: nn.Module, x: Tensor, outputs: int) -> tuple[Layout, list[Dr
         if not list(layer.children()):
             layer.register_forward_hook(note_cost)
     before = generator_states()
-    _check_output(module.train()(x.clone()), outputs)
     parameters = _parameters(module)
+    _check_output(result := module.train()(x.clone()), outputs)
+    result.sum().backward()
     layout = Layout(
         parameters,
         (Site("input", 0, x.dim() > 3), *(call.site for call in calls)),

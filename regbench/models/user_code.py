@@ -1,13 +1,15 @@
 """A user's Python file: what it consists of, and running it."""
 
+import os
 import random
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from hashlib import sha256
 from importlib import invalidate_caches
-from modulefinder import ModuleFinder
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
@@ -17,7 +19,9 @@ import numpy as np
 import torch
 
 from regbench.core.errors import InputError, suggest
+from regbench.core.grouping import group_by
 
+_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parent.parent) + os.sep)
 _GLOBAL_STATE = RLock()
 """Guards the import system and the global generators, which users' code takes for its own."""
 
@@ -27,52 +31,54 @@ class UserCode:
         self.path = path
         if not path.is_file():
             raise InputError(f"there is no file {path}; the path is relative to the config")
-        # It finds imports inside functions too, and runs nothing.
-        finder = ModuleFinder([str(path.parent)], excludes=[*sys.stdlib_module_names, "regbench"])
         with self.blamed("cannot be read"):
-            finder.run_script(str(path))
-        files = {name: getattr(module, "__file__", None) for name, module in finder.modules.items()}
-        sources = {name: Path(file).read_bytes() for name, file in sorted(files.items()) if file}
-        # Line endings differ between checkouts of the same code.
-        self.digest = sha256(
-            repr([(n, s.splitlines()) for n, s in sources.items()]).encode()
-        ).hexdigest()
-        self._source = sources.pop("__main__")
-        self._local_names = set(sources)
-        self._modules: dict[str, ModuleType] = {}
+            self._source = path.read_bytes()
+        self._search_path = [str(path.parent), *sys.path]
+        self._modules: dict[str, ModuleType] | None = None
         self._main: ModuleType | None = None
 
+    @cached_property
+    def digest(self) -> str:
+        """Of the file and the local modules that it has imported so far."""
+        files = {name: _file_of(module) for name, module in (self._modules or {}).items()}
+        sources = {name: Path(file).read_bytes() for name, file in files.items() if file}
+        # Line endings differ between checkouts of the same code.
+        lines = [(name, text.splitlines()) for name, text in sorted(sources.items())]
+        return sha256(repr([self._source.splitlines(), lines]).encode()).hexdigest()
+
     def function(self, name: str) -> Any:
+        """Call it, and what it returns, inside `importable`."""
         if self._main is None:
-            main = ModuleType(f"regbench_model_{self.digest[:12]}")
-            main.__file__, sys.modules[main.__name__] = str(self.path), main
-            with self.importable(), self.blamed("failed when imported"):
+            main = ModuleType(f"regbench_model_{id(self)}")
+            sys.modules[main.__name__], main.__file__ = main, str(self.path)
+            with self.blamed("failed when imported"):
                 exec(compile(self._source, self.path, "exec", dont_inherit=True), vars(main))
             self._main = main
         callables = [key for key, value in vars(self._main).items() if callable(value)]
         if name not in callables:
-            raise InputError(
-                f"{self.path.name} has no function '{name}'; {suggest(name, callables)}"
-            )
+            advice = suggest(name, callables)
+            raise InputError(f"{self.path.name} has no function '{name}'; {advice}")
         return getattr(self._main, name)
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Its local modules are those beside the file now, not earlier ones of the same name."""
+        """The first time, all local modules are set aside. So those that the code imports are read
+        as they are now, not as an earlier run or a notebook saw them, and become known."""
         with _GLOBAL_STATE:
-            for name in self._local_names:
-                sys.modules.pop(name, None)
-            sys.modules.update(self._modules)
-            sys.path.insert(0, str(self.path.parent))
-            invalidate_caches()
+            names = _local_modules() if self._modules is None else self._modules
+            aside = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+            sys.modules.update(self._modules or {})
+            usual = sys.path, sys.dont_write_bytecode
             # Cached bytecode would miss an edit of the same length within the same second.
-            wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+            sys.path, sys.dont_write_bytecode = self._search_path, True
+            invalidate_caches()
             try:
                 yield
             finally:
-                sys.dont_write_bytecode = wrote
-                sys.path.remove(str(self.path.parent))
-                self._modules = {n: sys.modules[n] for n in self._local_names if n in sys.modules}
+                sys.path, sys.dont_write_bytecode = usual
+                if self._modules is None:
+                    self._modules = _local_modules()
+                sys.modules.update(aside)
 
     @contextmanager
     def blamed(self, what: str, failure: type[Exception] = InputError) -> Iterator[None]:
@@ -83,15 +89,31 @@ class UserCode:
             raise
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = [
-                f"{Path(frame.filename).name}:{frame.lineno}"
-                for frame in frames
-                if Path(frame.filename).is_relative_to(self.path.parent)
-                and not {"site-packages", "regbench"}
-                & set(Path(frame.filename).relative_to(self.path.parent).parts)
-            ]
+            own = [f"{Path(f.filename).name}:{f.lineno}" for f in frames if _is_local(f.filename)]
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
             raise failure(f"{own[-1] if own else self.path.name} {what}: {cause}") from error
+
+
+def _file_of(module: Any) -> str | None:
+    return getattr(module, "__dict__", {}).get("__file__")
+
+
+def _is_local(file: str) -> bool:
+    """Python source that is neither installed nor regbench's."""
+    is_installed = file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file
+    return file.endswith(".py") and not is_installed
+
+
+def _local_modules() -> dict[str, ModuleType]:
+    """Those of the loaded packages that consist of local source alone."""
+    loaded = dict(sys.modules)
+    found: dict[str, ModuleType] = {}
+    for package, names in group_by(loaded, lambda name: name.partition(".")[0]).items():
+        files = [file for name in names if (file := _file_of(loaded[name]))]
+        is_script = package.startswith(("__", "regbench_model_"))
+        if files and not is_script and all(map(_is_local, files)):
+            found |= {name: loaded[name] for name in names}
+    return found
 
 
 @contextmanager

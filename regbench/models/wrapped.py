@@ -104,6 +104,8 @@ class _Runner:
     def __init__(self, module: nn.Module) -> None:
         self._module = module
         self._momenta = {layer: layer.momentum for layer in inspection.batch_norms(module)}
+        of_norms = {id(buffer) for layer in self._momenta for buffer in layer.buffers()}
+        self._own_buffers = [name for name, b in module.named_buffers() if id(b) not in of_norms]
         self._mode: tuple[bool, float | None] | None = None
         self._masks: Iterator[Tensor | None] = iter(())
         for layer in inspection.dropout_layers(module):
@@ -119,7 +121,15 @@ class _Runner:
 
     def __call__(self, weights: Weights, x: Tensor, masks: dict[int, Tensor]) -> Tensor:
         self._masks = map(masks.get, range(max(masks, default=-1) + 1))
-        return functional_call(self._module, weights, (x,))
+        if not self._module.training:
+            return functional_call(self._module, dict(weights), (x,))
+        # A module may update a buffer by assigning to it, which only changes this dictionary.
+        tensors = weights | {name: weights[name].clone() for name in self._own_buffers}
+        outputs = functional_call(self._module, tensors, (x,))
+        with torch.no_grad():
+            for name in self._own_buffers:
+                weights[name].copy_(tensors[name])
+        return outputs
 
     def _drop(self, values: Tensor) -> Tensor:
         if (mask := next(self._masks, None)) is None:

@@ -21,7 +21,8 @@ def show(comparison: Comparison, console: Console) -> None:
 def _show_group(group: Group, console: Console) -> None:
     columns = findings.cells(group)
     numeric = [index for index, name in enumerate(columns) if name not in ("Run", "Verdict")]
-    scores = table(list(columns), right=numeric)
+    folding = [index for index, name in enumerate(columns) if name.startswith(("Run", "Diff"))]
+    scores = table(list(columns), right=numeric, wrap=folding)
     for standing, row in zip(group.runs, zip(*columns.values(), strict=True), strict=True):
         texts = [cell(row[0]), *(cell(text, _STYLES.get(text, "")) for text in row[1:])]
         scores.add_row(*texts, style="bold" if standing is group.winner else None)

@@ -72,6 +72,9 @@ def notes(group: Group) -> list[str]:
             f"for verdicts, use --metric {other}.",
         ]
     open_cases = [s for s in group.runs if s.verdict == "undecided" and s.mean is not None]
+    if exploded := [standing.label for standing in open_cases if standing.exploded]:
+        found.append(f"Training blew up in {listed(exploded)}; lower training.lr.")
+        open_cases = [standing for standing in open_cases if not standing.exploded]
     if any(s.ci and s.ci[0] * s.ci[1] > 0 for s in open_cases):
         found.append("Verdicts and p allow for the number of runs tested; the intervals do not.")
     for advice, standings in group_by(open_cases, lambda s: _advice(s.remedy, group)).items():

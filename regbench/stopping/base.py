@@ -55,8 +55,7 @@ class Trigger(Method):
         return metric_of(self.monitor).sign * history[self.monitor]
 
     def shortfall(self, history: History) -> np.ndarray:
-        """The monitored metric's distance from perfect, which is 1 for one that rises."""
-        return self.curve(history) + (0 if metric_of(self.monitor).lower_is_better else 1)
+        return metric_of(self.monitor).shortfall(history[self.monitor])
 
     @property
     def intensity(self) -> float:

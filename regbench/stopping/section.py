@@ -38,7 +38,12 @@ class EarlyStopping(Section[Trigger]):
             unset = type(trigger).model_fields.keys() - trigger.model_fields_set
             return trigger.model_copy(update={k: v for k, v in shared.items() if v and k in unset})
 
-        return tuple(map(completed, value))
+        triggers = tuple(map(completed, value))
+        if len({trigger.monitor for trigger in triggers}) < len(triggers):
+            raise ValueError(
+                "each entry of the list needs its own `monitor`; to try several values, use `sweep`"
+            )
+        return triggers
 
     def options(self) -> dict[str, Any]:
         values: dict[str, Any] = {}

@@ -54,6 +54,8 @@ class Summary(BaseModel):
     versions: dict[str, str]
     device: str
     timing: Timing
+    asked: AwareDatetime
+    """When this code last took over from other code for the same setting, or was trained."""
     members: list[MemberSummary]
 
     @property

@@ -50,23 +50,30 @@ class Run:
     @cached_property
     def setting(self) -> str:
         """Stands for what the user asked for, whatever code then ran."""
-        return _hash(self._training_values())
+        asked = self.request.config
+        return _hash([self._trained(asked.resolved(defaults=False)), _sets_own_dropout(asked)])
 
     @cached_property
     def hash(self) -> str:
-        values, network = self._training_values(), self.fits[0].network
+        values, network = self._trained(self.resolved(defaults=False)), self.fits[0].network
         if isinstance(self.config.model, Custom) and isinstance(network, Wrapped):
             values["model"]["factory"] = [network.code.digest, self.config.model.function]
         return _hash([values, NUMERICS])[:10]
 
-    def _training_values(self) -> dict[str, Any]:
+    def _trained(self, values: dict[str, Any]) -> dict[str, Any]:
         """With the data's content in place of its name. Defaults and methods that are off are left
         out, so a new option changes no hash."""
-        values = self.resolved(defaults=False)
         values["data"]["source"] = self.fits[0].data.fingerprint
         return {key: value for key, value in values.items() if key not in UNTRAINED_KEYS}
 
     def cautions(self) -> Iterator[str]:
+        if _sets_own_dropout(self.request.config) and self.fits[0].setup.layout.draws_for_itself:
+            yield problem_at(
+                self.request.tree,
+                ("regularization", "dropout"),
+                "this sets the nn.Dropout layers, but the model also makes draws of its own, such "
+                "as attention's or an LSTM's dropout; set those through model.args",
+            )
         for section, method in self.config.methods():
             for caution in method.cautions(self.fits[0].setup):
                 yield problem_at(self.request.tree, (section, method.key), caution)
@@ -104,10 +111,16 @@ def prepare(requests: Sequence[Request]) -> list[Run]:
     return runs
 
 
+def _sets_own_dropout(config: Config) -> bool:
+    """Whether it gives a rate, even 0, for the dropout layers of a user's model."""
+    given = getattr(config.regularization, Dropout.key)
+    return isinstance(config.model, Custom) and bool(given) and "hidden" in given.model_fields_set
+
+
 def _with_own_rates(config: Config, rates: tuple[float, ...]) -> Config:
     """A user's dropout layers keep their rates, unless the config gives others."""
     given = getattr(config.regularization, Dropout.key)
-    if not any(rates) or (given and "hidden" in given.model_fields_set):
+    if not any(rates) or _sets_own_dropout(config):
         return config
     dropout = Dropout(
         input=given.input if given else 0, hidden=rates[0] if len(set(rates)) == 1 else rates

@@ -2,8 +2,10 @@
 
 import platform
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import torch
 from regbench import __version__
 from regbench.config import yaml_text
 from regbench.config.schema import UNTRAINED_KEYS
+from regbench.core.errors import InputError
 from regbench.core.results import MemberResult
 from regbench.core.wording import setting
 from regbench.data.dataset import digest
@@ -22,12 +25,21 @@ from regbench.training.preview import preview
 
 
 def saved_members(folder: RunFolder) -> tuple[Summary | None, list[MemberResult]]:
-    """Nothing, if the run is unfinished or damaged: it is then trained again."""
-    try:
+    """No members if the run is unfinished or damaged: they are then trained again."""
+    summary = None
+    with suppress(UnreadableRun):
         summary = folder.summary()
         return summary, folder.members(summary)
-    except UnreadableRun:
-        return None, []
+    return summary, []
+
+
+def latest_hashes(out: Path) -> dict[str, str]:
+    """For each setting in a folder of runs, the hash that `compare` would count."""
+    summaries = []
+    for path in out.iterdir():
+        with suppress(InputError):
+            summaries.append(RunFolder(path).summary())
+    return {each.setting: each.hash for each in sorted(summaries, key=lambda each: each.asked)}
 
 
 @dataclass(frozen=True)
@@ -39,10 +51,13 @@ class Recorder:
 
     def save(self, run: Run, folder: RunFolder, trained: Sequence[MemberResult]) -> Summary:
         with folder.lock():
-            earlier = [] if self.fresh else saved_members(folder)[1]
+            before, earlier = (None, []) if self.fresh else saved_members(folder)
             by_key = {member.summary.key: member for member in (*trained, *earlier)}
             members = sorted(by_key.values(), key=lambda m: (m.summary.seed, m.summary.fold or 0))
             summary = self._summary(run, members)
+            if before and not trained:
+                kept = {key: getattr(before, key) for key in ("versions", "device", "timing")}
+                summary = summary.model_copy(update=kept)
             seeds = sorted({member.summary.seed for member in members})
             config = yaml_text.dump(run.resolved() | {"name": run.title, "seeds": seeds})
             folder.write(
@@ -92,6 +107,7 @@ class Recorder:
                 "python": platform.python_version(),
             },
             device=torch.cuda.get_device_name(self.device) if is_gpu else "cpu",
+            asked=self.started,
             timing=Timing.since(self.started),
             members=[member.summary for member in members],
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 
 from rich.console import Console
@@ -22,7 +23,7 @@ from regbench.store.folder import RunFolder, folder_name
 from regbench.store.summary import Summary
 from regbench.study.header import show_header
 from regbench.study.prepare import Run, prepare
-from regbench.study.record import Recorder, save_sweep_picture, saved_members
+from regbench.study.record import Recorder, latest_hashes, save_sweep_picture, saved_members
 from regbench.training.device import choose_device
 from regbench.training.execute import execute
 from regbench.training.job import Member
@@ -69,6 +70,7 @@ def train(
         else:
             warnings.warn(caution, stacklevel=2)
     try:
+        _refresh(orders, recorder, Path(out))
         _fill(orders, members, recorder, console)
     except OSError as error:
         raise TrainingError(
@@ -104,8 +106,11 @@ def _place_orders(runs: list[Run], out: Path, fresh: bool) -> tuple[list[_Order]
         order = _Order(alike[0], RunFolder(out / name))
         order.summary, saved = (None, []) if fresh else saved_members(order.folder)
         done = {(member.summary.seed, member.summary.fold) for member in saved}
+        seeds = {seed for run in alike for seed in run.config.seeds}
+        # A damaged run gets all its members back, also those that this config does not ask for.
+        seeds.update(member.seed for member in (order.summary.members if order.summary else ()))
         for fit in order.run.fits:
-            for seed in sorted({seed for run in alike for seed in run.config.seeds}):
+            for seed in sorted(seeds):
                 if (seed, fit.rows.fold) not in done:
                     key = (order.run.hash, seed, fit.rows.fold)
                     order.tickets.add(
@@ -123,6 +128,19 @@ def _plan(orders: list[_Order], members: list[Member], recorder: Recorder) -> st
     return f"{runs}, {counted(len(members), 'member')} to train on {recorder.device}"
 
 
+def _refresh(orders: list[_Order], recorder: Recorder, out: Path) -> None:
+    """A finished run is saved again only for another metric, or when an edit of its model has
+    been undone, so that it counts as the newest again."""
+    latest = cache(partial(latest_hashes, out))
+    for order in orders:
+        run, summary = order.run, order.summary
+        if summary and not order.tickets:
+            is_custom = run.fits[0].setup.layout.is_foreign
+            is_superseded = is_custom and latest().get(run.setting, run.hash) != run.hash
+            if is_superseded or summary.metric != run.config.metric:
+                order.summary = recorder.save(run, order.folder, [])
+
+
 def _fill(
     orders: list[_Order], members: list[Member], recorder: Recorder, console: Console
 ) -> None:
@@ -133,8 +151,6 @@ def _fill(
         for ticket in order.tickets:
             waiting.setdefault(ticket, []).append(order)
         watched |= dict.fromkeys(order.tickets, _watched(order.run))
-        if order.summary and not order.tickets and order.summary.metric != order.run.config.metric:
-            order.summary = recorder.save(order.run, order.folder, [])
 
     with Progress(console, watched) as shown, closing(execute(members, recorder.device)) as events:
         for event in events:

@@ -141,7 +141,8 @@ class Cohort:
         for row in ending:
             member, is_sound = self.members[row], stops[row] is not _DIVERGED
             facts, tensors, outcomes = next(measured) if is_sound else ({}, {}, {})
-            if is_sound and self._cross_fit:
+            # A goal may keep another epoch than the best, and is then scored as it is.
+            if is_sound and self._cross_fit and kept_epochs[row] == self._best.epoch[row]:
                 outcomes["val"] = self._cross_fit.outcome.of_members(row)
             summary = MemberSummary(
                 seed=member.seed,

@@ -29,7 +29,11 @@ def execute(members: Sequence[Member], device: torch.device) -> Generator[Event,
     try:
         for jobs in plan(members, device, cores):
             yield from _side_by_side(jobs, stored, cores)
-    except (torch.OutOfMemoryError, MemoryError) as error:
+    except (RuntimeError, MemoryError) as error:
+        # PyTorch has no exception of its own for the host's memory.
+        is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
+        if not is_memory and "can't allocate memory" not in str(error):
+            raise
         raise TrainingError(
             f"out of memory on {device}; use a smaller model or training.batch_size"
         ) from error

@@ -76,3 +76,17 @@ def torchvision_resnet(shape, outputs):
     from torchvision.models import resnet18
 
     return resnet18(num_classes=outputs)
+
+
+class Centred(nn.Linear):
+    """Updates a buffer by assigning to it."""
+
+    def __init__(self, shape, outputs):
+        super().__init__(shape[0], outputs)
+        self.register_buffer("mean", torch.ones(outputs))
+
+    def forward(self, x):
+        y = super().forward(x) * self.mean
+        if self.training:
+            self.mean = 0.9 * self.mean + 0.1 * y.detach().abs().mean(0)
+        return y
