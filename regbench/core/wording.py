@@ -15,7 +15,9 @@ def compact(value: Any) -> str:
         return "off"
     if isinstance(value, bool):
         return str(value).lower()
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.10g}" if value.is_integer() else f"{value:.4g}"
+    return str(value)
 
 
 def setting(key: str, value: Any) -> str:
