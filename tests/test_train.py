@@ -243,7 +243,7 @@ def test_on_real_digits_augmentation_beats_the_baseline(train):
 
 
 def test_full_mnist_gets_under_two_percent(train, public_data):
-    changes = {"data.source": "mnist", "seeds": 1, "training.epochs": 10}
+    changes = {"data.source": "mnist", "seeds": 1, "training": {"epochs": 20, "schedule": "cosine"}}
     (folder,) = train(changes, ROOT / "configs/mnist_augment.yaml")
     assert summary(folder)["data"]["rows"] == {"train": 48000, "val": 12000, "test": 10000}
     assert summary(folder)["members"][0]["test"]["error"] < 0.02
