@@ -1,6 +1,8 @@
 import gc
 import gzip
 import hashlib
+import pickle
+import shutil
 import struct
 import threading
 from dataclasses import replace
@@ -10,6 +12,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 from helpers import tiny_images, train_one
+from scipy.io import savemat
 from sklearn import datasets
 from sklearn.preprocessing import StandardScaler
 from torchvision.datasets import KMNIST
@@ -18,6 +21,7 @@ from regbench import InputError
 from regbench.config.data import Data
 from regbench.data.cache import cache_folder, cached
 from regbench.data.dataset import Dataset
+from regbench.data.large import LargeSet
 from regbench.data.named import load_named
 from regbench.data.split import partition
 
@@ -201,3 +205,24 @@ def test_a_failed_download_says_where_to_put_the_files(mirror, tmp_path):
     assert not list((tmp_path / "data").iterdir())
     del caught
     gc.collect()
+
+
+@pytest.mark.filterwarnings("ignore:Python 3.14 will")  # torchvision unpacks with no filter.
+def test_colour_sets_come_out_channels_first(tmp_path, monkeypatch):
+    images = np.random.default_rng(0).integers(0, 256, (2, 3, 32, 32), dtype=np.uint8)
+    for part in ("train", "test"):
+        savemat(
+            tmp_path / f"{part}_32x32.mat", {"X": images.transpose(2, 3, 1, 0), "y": [[10], [3]]}
+        )
+    batch = pickle.dumps({"data": images.reshape(2, -1), "fine_labels": [0, 3]})
+    meta = pickle.dumps({"fine_label_names": list("abcd")})
+    put(tmp_path / "made/cifar-100-python", {"train": batch, "test": batch, "meta": meta})
+    shutil.make_archive(str(tmp_path / "cifar-100-python"), "gztar", tmp_path / "made")
+    monkeypatch.setenv("REGBENCH_DATA", str(tmp_path))
+    for module in ("cifar", "svhn"):
+        monkeypatch.setattr(f"torchvision.datasets.{module}.check_integrity", lambda *_: True)
+    monkeypatch.setattr(LargeSet, "_download", lambda *_: pytest.fail("the files are there"))
+    for name in ("svhn", "cifar100"):
+        data = load_named(name)
+        assert np.array_equal(data.x, np.concatenate([images, images]))
+        assert (data.y.tolist(), data.official_test_rows) == ([0, 3, 0, 3], 2)
