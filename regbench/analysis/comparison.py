@@ -51,7 +51,7 @@ def compare(
             raise InputError(f"these runs cannot be ranked on '{metric}'; {suggest(metric, known)}")
     if test and not any(run.summary.data.rows["test"] for run in found):
         raise InputError("these runs have no test rows; give them a share in `data.split`")
-    chosen = [] if baseline is None else _named(baseline, found)
+    chosen = [] if baseline is None else _named(baseline, groups)
     return Comparison(
         [
             rank(group, _metric(group, metric), next((r for r in group if r in chosen), None), test)
@@ -61,11 +61,11 @@ def compare(
     )
 
 
-def _named(baseline: RunPath, runs: list[Run]) -> list[Run]:
+def _named(baseline: RunPath, groups: list[list[Run]]) -> list[Run]:
     """At most one run for each set of held-out rows."""
     name = str(baseline)
-    groups = group_by(runs, lambda run: run.summary.data.held_out).values()
     labels = {run: label for group in groups for run, label in labels_of(group).items()}
+    runs = list(labels)
     matches = [run for run in runs if run.path == Path(baseline).resolve()] or [
         run for run in runs if name in (run.path.name, run.summary.title, labels[run])
     ]

@@ -10,7 +10,7 @@ from regbench.core.errors import InputError
 from regbench.core.grouping import group_by
 from regbench.core.metrics import Metric, Outcome
 from regbench.store.folder import SUMMARY, RunFolder
-from regbench.store.summary import Summary
+from regbench.store.summary import Summary, newest_by_setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +71,18 @@ def read_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
             runs.append(Run(path.resolve(), summary, folder.outcomes(summary)))
         except InputError as error:
             skipped += error.problems
-    for alike in group_by(list(runs), lambda run: run.summary.setting).values():
-        newest = max(alike, key=lambda run: run.summary.asked)
-        for run in alike:
-            if run.summary.hash != newest.summary.hash:
-                runs.remove(run)
-                skipped.append(
-                    f"{run.path.name}: {newest.path.name} is the same setting with newer code"
-                )
-    return runs, skipped
+    newest = newest_by_setting(run.summary for run in runs)
+    names = {id(run.summary): run.path.name for run in runs}
+    counted = []
+    for run in runs:
+        latest = newest[run.summary.setting]
+        if run.summary.hash == latest.hash:
+            counted.append(run)
+        else:
+            skipped.append(
+                f"{run.path.name}: {names[id(latest)]} is the same setting with newer code"
+            )
+    return counted, skipped
 
 
 def _with_children(paths: Iterable[Path]) -> Iterator[Path]:

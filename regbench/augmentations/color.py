@@ -65,10 +65,10 @@ def _turn_hue(x: Tensor, turn: Tensor) -> Tensor:
     """To HSV's hue, in sixths of the circle, and back."""
     red, green, blue = x.split(1, dim=1)
     top = red.maximum(green).maximum(blue)
-    chroma = top - red.minimum(green).minimum(blue)
+    bottom = red.minimum(green).minimum(blue)
+    chroma = top - bottom
     # From red to cyan, by way of green or of blue: the greater of those two rises over the first
     # sixth, red falls over the second, and the lesser rises over the third.
-    bottom = top - chroma
     half = (green - bottom).add_(top - red).add_(blue - bottom)
     hue = half.div_(chroma.clamp_min(1e-12)).copysign_(green - blue).add_(6 * turn)
     centres = torch.arange(0, 6, 2, dtype=x.dtype, device=x.device).view(3, 1, 1)

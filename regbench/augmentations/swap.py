@@ -26,6 +26,6 @@ class Swap(Augmentation):
         distance = (choice * (rows.batch - 1)).ceil_().mul_(chance.lt_(self.p)).long()
         batches = rows.x.unflatten(0, (-1, rows.batch))
         own = torch.arange(rows.batch, device=rows.x.device).unsqueeze(1)
-        # Two copies end to end spare taking the remainder.
         donors = distance.view_as(batches).add_(own)
+        # Two copies end to end spare taking the remainder.
         rows.x = batches.repeat(1, 2, 1).gather(1, donors).flatten(0, 1)

@@ -67,11 +67,15 @@ def _explained(outcome: Outcome) -> np.ndarray:
     return 1 - _squared_error(outcome) / (outcome.target.var() or np.nan)
 
 
+def balanced_weights(labels: np.ndarray, classes: int = 0) -> np.ndarray:
+    """By class. They average 1 over the rows, and each class that occurs has the same total."""
+    counts = np.bincount(labels, minlength=classes)
+    return len(labels) / (np.count_nonzero(counts) * counts.clip(min=1))
+
+
 def _balanced_mistakes(outcome: Outcome) -> np.ndarray:
-    """Weighted so that each class that occurs counts the same."""
-    counts = np.bincount(outcome.target.astype(int))
-    weights = len(outcome.target) / (np.count_nonzero(counts) * counts[outcome.target.astype(int)])
-    return (outcome.prediction != outcome.target) * weights
+    labels = outcome.target.astype(int)
+    return (outcome.prediction != labels) * balanced_weights(labels)[labels]
 
 
 def _roc_auc(outcome: Outcome) -> np.ndarray:

@@ -1,11 +1,13 @@
 """summary.json."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from statistics import fmean
 from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
+from regbench.core.grouping import group_by
 from regbench.core.results import MemberSummary
 from regbench.core.setup import Task
 
@@ -71,3 +73,9 @@ class Summary(BaseModel):
         values = [(getattr(member, part) or {}).get(metric) for member in self.sound]
         known = [value for value in values if value is not None]
         return fmean(known) if known else None
+
+
+def newest_by_setting(summaries: Iterable[Summary]) -> dict[str, Summary]:
+    """Of the runs with one setting, the one whose code counts."""
+    alike = group_by(summaries, lambda summary: summary.setting)
+    return {setting: max(runs, key=lambda run: run.asked) for setting, runs in alike.items()}

@@ -54,15 +54,8 @@ def _training(fit: Fit) -> str:
     schedule = "" if training.schedule.kind == "constant" else f" ({training.schedule.kind})"
     options = ("warmup", "clip_norm", "class_weights", "precision")
     extras = [setting(key, value) for key, value in training.written().items() if key in options]
-    return ", ".join(
-        [
-            (
-                f"{training.optimizer}, lr {training.lr:g}{schedule}, batches of {fit.batch:,}, "
-                + counted(training.epochs, "epoch")
-            ),
-            *extras,
-        ]
-    )
+    basics = [training.optimizer, f"lr {training.lr:g}{schedule}", f"batches of {fit.batch:,}"]
+    return ", ".join([*basics, counted(training.epochs, "epoch"), *extras])
 
 
 def _methods(fit: Fit) -> Iterator[str]:

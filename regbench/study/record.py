@@ -19,7 +19,7 @@ from regbench.core.results import MemberResult
 from regbench.core.wording import setting
 from regbench.data.dataset import digest
 from regbench.store.folder import AUGMENTED, CURVES, RunFolder, UnreadableRun
-from regbench.store.summary import DataRecord, Summary, Timing
+from regbench.store.summary import DataRecord, Summary, Timing, newest_by_setting
 from regbench.study.prepare import Run
 from regbench.training.preview import preview
 
@@ -39,7 +39,7 @@ def latest_hashes(out: Path) -> dict[str, str]:
     for path in out.iterdir():
         with suppress(InputError):
             summaries.append(RunFolder(path).summary())
-    return {each.setting: each.hash for each in sorted(summaries, key=lambda each: each.asked)}
+    return {key: newest.hash for key, newest in newest_by_setting(summaries).items()}
 
 
 @dataclass(frozen=True)

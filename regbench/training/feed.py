@@ -10,6 +10,7 @@ from torch import Tensor
 from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws, shuffled
 from regbench.core.grouping import group_by
+from regbench.core.metrics import balanced_weights
 from regbench.training.device import Inputs
 from regbench.training.job import Member
 
@@ -88,8 +89,7 @@ class _Source:
         )
         self._class_weights = None
         if fit.config.training.class_weights:
-            counts = np.bincount(y[fit.rows.train], minlength=fit.data.outputs)
-            balanced = counts.sum() / (np.count_nonzero(counts) * counts.clip(min=1))
+            balanced = balanced_weights(y[fit.rows.train], fit.data.outputs)
             self._class_weights = self._share.new_tensor(balanced)
 
     def blocks(self, epoch: int, block_steps: int) -> Iterator[Block]:
