@@ -182,3 +182,13 @@ def test_a_run_that_blew_up_is_not_tied_with_the_best(tmp_path):
     group, runs = only_group(regbench.train(SMALL, set=changes, out=tmp_path, progress=False))
     assert runs["lr=1"].mean > 1e9 and not runs["lr=1"].tied_with_best
     assert "blew up in lr=1" in findings.notes(group)[-1]
+
+
+def test_a_sound_run_beside_a_near_perfect_one_did_not_blow_up(tmp_path):
+    losses = np.full((5, 40), 1e-5)
+    one_miss = losses + 2 * (np.arange(40) == 0)
+    runs = [made_run("perfect", losses), made_run("sound", one_miss)]
+    for member in runs[1].summary.members:
+        member.train = {"loss": 0.01}
+    _, runs = only_group(saved(tmp_path, *runs), metric="loss")
+    assert runs["sound"].tied_with_best and not runs["sound"].exploded

@@ -1,6 +1,7 @@
 """Ranking runs that were scored on the same rows, and testing them against a baseline."""
 
 from dataclasses import dataclass, field
+from math import log
 from typing import Any, Literal
 
 import numpy as np
@@ -95,7 +96,8 @@ def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -
         tests = _tests_against(scores, winner)
         for run, p in zip(tests, holm([test.p for test in tests.values()])[0], strict=True):
             is_far_off = _shortfall(scores[run], metric) > 100 * _shortfall(scores[winner], metric)
-            standings[run].exploded = bool(p >= ALPHA) and is_far_off and not metric.is_share
+            is_broken = is_far_off and not metric.is_share and _trains_worse_than_guessing(run)
+            standings[run].exploded = bool(p >= ALPHA) and is_broken
             standings[run].tied_with_best = bool(p >= ALPHA) and not standings[run].exploded
     for run in runs if on_test else filter(None, (winner, baseline)):
         standings[run].test = run.summary.mean("test", metric.name)
@@ -142,6 +144,14 @@ def _paired(first: RowScores, second: RowScores) -> np.ndarray:
 
 def _mean(scores: RowScores) -> float | None:
     return float(np.mean(list(scores.values()))) if scores else None
+
+
+def _trains_worse_than_guessing(run: Run) -> bool:
+    """Far above a near-perfect winner is not enough to call a run broken."""
+    summary = run.summary
+    if classes := summary.data.classes:
+        return (summary.mean("train", "loss") or 0) > log(len(classes))
+    return (summary.mean("train", "r2") or 0) < 0
 
 
 def _shortfall(scores: RowScores, metric: Metric) -> float:
