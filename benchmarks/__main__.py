@@ -4,11 +4,17 @@ import argparse
 
 import torch
 
-from benchmarks import augmentation, convolutions, methods, mlps
+from benchmarks import augmentation, convolutions, methods, mlps, tables
 from regbench.training.device import choose_device
 from regbench.training.execute import keep_freed_memory
 
-PARTS = {"mlps": mlps, "cnns": convolutions, "methods": methods, "augmentation": augmentation}
+PARTS = {
+    "mlps": mlps,
+    "cnns": convolutions,
+    "methods": methods,
+    "augmentation": augmentation,
+    "tables": tables,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))

@@ -13,8 +13,7 @@ import torch
 import regbench
 from benchmarks import peers
 from regbench.config.data import Data
-from regbench.data.named import load_named
-from regbench.data.split import partition
+from regbench.data.source import Sources
 
 
 class Timed(NamedTuple):
@@ -84,8 +83,8 @@ def at_its_best(trial, run):
 
 def tensors(source, device):
     """regbench's own training and validation rows, standardised, and the number of classes."""
-    data = load_named(source)
-    (rows,) = partition(data, Data(source=source))
+    prepared = Sources().prepare(Data(source=source))
+    data, (rows,) = prepared.data, prepared.partitions
     scaling = rows.scaling
 
     def part(index):

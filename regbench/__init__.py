@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from regbench.analysis.comparison import compare
     from regbench.core.errors import InputError, TrainingError
+    from regbench.serving.exporting import export
+    from regbench.serving.loading import load
+    from regbench.serving.prediction import predict
     from regbench.study.train import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "TrainingError", "compare", "train"]
+__all__ = ["InputError", "TrainingError", "compare", "export", "load", "predict", "train"]
 
 # Loaded on first use, so that `compare` and `--help` never pay for torch.
 _HOMES = {
     "InputError": "core.errors",
     "TrainingError": "core.errors",
     "compare": "analysis.comparison",
+    "export": "serving.exporting",
+    "load": "serving.loading",
+    "predict": "serving.prediction",
     "train": "study.train",
 }
 

@@ -13,10 +13,10 @@ import torch
 
 from regbench import InputError
 from regbench.config.load import load
+from regbench.data import source
 from regbench.data.dataset import Dataset
-from regbench.study import prepare as preparing
 from regbench.study.prepare import prepare
-from regbench.training.device import to_device
+from regbench.training.device import Stored
 from regbench.training.job import Job, Member
 from regbench.training.loop import train_stack
 
@@ -38,14 +38,14 @@ def config(changes=None, base=SMALL):
 def members(*changes, base=SMALL, data=None):
     """Those of the base config under each set of overrides, on its own data or on `data`."""
     requests = [request for change in changes for request in load([base], change)]
-    with patch.object(preparing, "load_named", lambda _: data) if data else nullcontext():
+    with patch.object(source, "load_named", lambda _: data) if data else nullcontext():
         fits = [fit for run in prepare(requests) for fit in run.fits]
     pairs = [(fit, seed) for fit in fits for seed in fit.config.seeds]
     return [Member(ticket, fit, seed) for ticket, (fit, seed) in enumerate(pairs)]
 
 
 def stored(stack, device="cpu"):
-    return to_device(stack[0].fit.data, torch.device(device))
+    return Stored(stack[0].fit.data, torch.device(device))
 
 
 def train(stack, device="cpu"):

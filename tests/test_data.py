@@ -23,11 +23,12 @@ from regbench.data.cache import cache_folder, cached
 from regbench.data.dataset import Dataset
 from regbench.data.large import LargeSet
 from regbench.data.named import load_named
-from regbench.data.split import partition
+from regbench.data.partition import Allotment
 
 
 def split(data, **settings):
-    return partition(data, Data(source=data.name, **settings))
+    settings = Data(source=data.name, **settings)
+    return Allotment.of(data, settings).partitions(data, settings)
 
 
 @pytest.mark.parametrize(
@@ -225,4 +226,4 @@ def test_colour_sets_come_out_channels_first(tmp_path, monkeypatch):
     for name in ("svhn", "cifar100"):
         data = load_named(name)
         assert np.array_equal(data.x, np.concatenate([images, images]))
-        assert (data.y.tolist(), data.official_test_rows) == ([0, 3, 0, 3], 2)
+        assert (data.y.tolist(), data.parts.tolist()) == ([0, 3, 0, 3], [0, 0, 2, 2])

@@ -5,7 +5,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import regbench
-from regbench.core.metrics import METRICS, RankedOutcome
+from regbench.core.metrics import METRICS, Outcome
 from regbench.report import findings
 
 
@@ -16,7 +16,7 @@ def test_balanced_error_and_roc_auc_are_scikit_learns(classes):
     # Whole logits give ties.
     logits = random.integers(0, 3, (2, classes, 300)) + np.eye(classes)[y].T
     chances = log_softmax(logits, axis=1).round(9)
-    outcome = RankedOutcome(np.arange(300), y, logits[:, 0], logits.argmax(1), chances)
+    outcome = Outcome(np.arange(300), y, logits[:, 0], logits.argmax(1), chances)
     for member in range(2):
         balanced = 1 - balanced_accuracy_score(y, outcome.prediction[member])
         assert METRICS["balanced_error"](outcome)[member] == pytest.approx(balanced)

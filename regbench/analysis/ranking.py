@@ -1,11 +1,13 @@
 """Ranking runs that were scored on the same rows, and testing them against a baseline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from math import log
 from typing import Any, Literal
 
 import numpy as np
 
+from regbench.analysis.quote import Quote, quote
 from regbench.analysis.runs import Run
 from regbench.analysis.significance import ALPHA, MIN_SEEDS, CrossedTest, Remedy, holm
 from regbench.core.metrics import Metric
@@ -51,7 +53,15 @@ class Group:
     baseline: Standing
     winner: Standing | None
     """Always chosen on the validation rows."""
-    runs: list[Standing] = field(default_factory=list)
+    runs: list[Standing]
+    units: int
+    """The rows, or their groups or blocks of time."""
+
+    @cached_property
+    def quote(self) -> Quote | None:
+        """Of the winner, or of the only run."""
+        chosen = self.winner or (self.runs[0] if len(self.runs) == 1 else None)
+        return quote(chosen.run, self.metric) if chosen else None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -59,9 +69,12 @@ class Group:
             "metric": self.metric.name,
             "split": self.split,
             "rows": self.rows,
+            "unit": self.baseline.run.summary.data.unit,
+            "units": self.units,
             "baseline": self.baseline.run.path.name,
             "winner": self.winner and self.winner.run.path.name,
             "runs": [standing.to_dict() for standing in self.runs],
+            "quote": self.quote and self.quote.to_dict(),
         }
 
 
@@ -108,6 +121,7 @@ def rank(runs: list[Run], metric: Metric, baseline: Run | None, on_test: bool) -
         baseline=standings[baseline],
         winner=standings[winner] if winner else None,
         runs=sorted(standings.values(), key=lambda standing: badness(standing.mean)),
+        units=max(run.units("test" if on_test else "val") for run in runs),
     )
 
 

@@ -20,7 +20,7 @@ class Run:
     outcomes: dict[str, dict[str, Outcome]]
 
     def row_scores(self, part: str, metric: Metric) -> dict[int, np.ndarray]:
-        """Each row's score under each seed that is sound in all its folds. A metric that is no
+        """Each unit's score under each seed that is sound in all its folds. A metric that is no
         mean over rows has one score per seed, which is too few for a test."""
         scores = {}
         for seed, members in group_by(self.summary.members, lambda member: member.seed).items():
@@ -34,15 +34,21 @@ class Run:
                 continue
             if part == "val" and len(sound) > 1:
                 sound = [_out_of_fold(sound)]
-            scores[seed] = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
+            rows = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
+            scores[seed] = by_unit(rows, sound[0].units)
         return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
 
     def rows(self, part: str) -> int:
         """How many are scored, over all folds."""
-        held = {
-            o[part].rows.tobytes(): len(o[part].rows) for o in self.outcomes.values() if part in o
-        }
-        return sum(held.values())
+        return sum(len(outcome.rows) for outcome in self._folds(part))
+
+    def units(self, part: str) -> int:
+        folds = [outcome.units for outcome in self._folds(part) if outcome.units is not None]
+        return len(np.unique(np.concatenate(folds))) if folds else self.rows(part)
+
+    def _folds(self, part: str) -> Iterable[Outcome]:
+        held = (parts[part] for parts in self.outcomes.values() if part in parts)
+        return {int(outcome.rows[0]): outcome for outcome in held}.values()
 
     @property
     def mildness(self) -> tuple[int, list[float], str, str]:
@@ -56,8 +62,17 @@ class Run:
         )
 
 
+def by_unit(scores: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    """A score for each group or block. Their mean is the rows' mean, and their spread gives its
+    cluster-robust error; for units of one size, they are the units' means."""
+    if units is None:
+        return scores
+    _, unit_of, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    return scores.mean() + np.bincount(unit_of, scores - scores.mean()) / sizes.mean()
+
+
 def _out_of_fold(folds: list[Outcome]) -> Outcome:
-    joined = {name: np.concatenate([vars(fold)[name] for fold in folds]) for name in vars(folds[0])}
+    joined = {name: np.concatenate([f.arrays[name] for f in folds]) for name in folds[0].arrays}
     return Outcome(**joined).of_rows(joined["rows"].argsort())
 
 

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from regbench import __version__
-from regbench.cli import compare, train
+from regbench.cli import compare, export, init, predict, train
 from regbench.cli.messages import say
 from regbench.core.errors import InputError, TrainingError
 
 MOST_PROBLEMS = 30
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(train.train)
-app.command()(compare.compare)
+for command in (init.init, train.train, compare.compare, predict.predict, export.export):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

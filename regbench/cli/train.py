@@ -17,6 +17,9 @@ def train(
     out: Annotated[Path, typer.Option(help="Where run folders go.")] = Path("runs"),
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     fresh: Annotated[bool, typer.Option("--fresh", help="Train finished runs again.")] = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Also write TensorBoard event files.")
+    ] = False,
 ) -> None:
     """Train configs and print their run folders.
 
@@ -26,7 +29,14 @@ def train(
     """
     folders: list[Path] = []
     try:
-        folders = regbench.train(configs, set=overrides or (), out=out, device=device, fresh=fresh)
+        folders = regbench.train(
+            configs,
+            set=overrides or (),
+            out=out,
+            device=device,
+            fresh=fresh,
+            tensorboard=tensorboard,
+        )
     except regbench.TrainingError as error:
         folders = error.folders
         raise

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from os import PathLike
+from os.path import abspath, expanduser
 from pathlib import Path
 from typing import Any
 
 from regbench.config import sweep, yaml_text
+from regbench.config.data import NAMED_SETS
 from regbench.config.keys import STUDY_KEYS
 from regbench.config.schema import UNTRAINED_KEYS, Config
 from regbench.config.tree import Node, merge, nested
@@ -93,7 +95,7 @@ def _inherit(tree: Node, folder: Path, children: tuple[Path, ...]) -> Node:
 
 
 def _anchored(node: Node, folder: Path, path: str = "") -> Node:
-    """Make each factory's path, wherever it is set or swept, relative to the file that has it."""
+    """Make each path, wherever it is set or swept, relative to the file that has it."""
     if node.is_map:
         inner = {key: _anchored(item, folder, f"{path}.{key}") for key, item in node.value.items()}
         return Node(inner, node.origin)
@@ -102,6 +104,9 @@ def _anchored(node: Node, folder: Path, path: str = "") -> Node:
     if path.endswith(".model.factory") and isinstance(node.value, str) and ".py:" in node.value:
         file, _, function = node.value.rpartition(":")
         return Node(f"{(folder / Path(file).expanduser()).resolve()}:{function}", node.origin)
+    is_source = path.endswith((".data", ".data.source")) and ".model.args" not in path
+    if is_source and isinstance(node.value, str) and node.value not in ("", *NAMED_SETS):
+        return Node(abspath(folder.resolve() / expanduser(node.value)), node.origin)  # noqa: PTH100, PTH111
     return node
 
 

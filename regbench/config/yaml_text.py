@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
 from regbench.config.tree import Node
 from regbench.core.errors import InputError
+from regbench.core.text import decoded
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
@@ -46,6 +46,11 @@ def dump(values: dict[str, Any]) -> str:
     )
 
 
+def inline(value: Any) -> str:
+    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 2**30}
+    return yaml.dump([value], Dumper=_Dumper, default_flow_style=True, **options).strip()[1:-1]
+
+
 def read(path: Path, named_at: str | None = None) -> Node:
     """The map in a config file."""
     try:
@@ -56,7 +61,7 @@ def read(path: Path, named_at: str | None = None) -> Node:
         raise InputError(f"{where}cannot read {path}: {error.strerror}; check the path") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: a config may have {MAX_BYTES:,} bytes; is this the right file?")
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = decoded(raw)
     if text is None:
         raise InputError(f"{path}: this is not text; a config is a YAML file")
     # Text that was copied from a web page has no-break spaces where it shows spaces.

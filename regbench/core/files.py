@@ -1,8 +1,11 @@
 """Writing files so that a reader never sees half of one."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from uuid import uuid4
+
+from regbench.core.errors import InputError
 
 
 def replace_files(contents: Mapping[Path, bytes], outdated: Path | None = None) -> None:
@@ -22,3 +25,20 @@ def replace_files(contents: Mapping[Path, bytes], outdated: Path | None = None) 
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
         raise
+
+
+def write_output(path: Path | None, content: bytes) -> None:
+    """To the file that a user named, or to standard output."""
+    if path is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        # A device or a pipe must not be replaced.
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_files({path.resolve(): content})
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another with -o") from None

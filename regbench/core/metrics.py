@@ -17,18 +17,22 @@ class Outcome:
     target: np.ndarray
     loss: np.ndarray
     prediction: np.ndarray
+    log_chances: np.ndarray | None = None
+    """(classes, rows) or (members, classes, rows). It is large, so only the test rows keep it."""
+    units: np.ndarray | None = None
+    """Each row's group or block of time, where rows are not independent."""
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: values for name, values in vars(self).items() if values is not None}
 
     def of_members(self, which: Any) -> "Outcome":
-        return Outcome(self.rows, self.target, self.loss[which], self.prediction[which])
+        """Without the chances."""
+        loss, prediction = self.loss[which], self.prediction[which]
+        return Outcome(self.rows, self.target, loss, prediction, units=self.units)
 
     def of_rows(self, which: Any) -> "Outcome":
-        return type(self)(**{name: values[..., which] for name, values in vars(self).items()})
-
-
-@dataclass(frozen=True)
-class RankedOutcome(Outcome):
-    log_chances: np.ndarray
-    """(members, classes, rows). Too large to keep, so `of_members` drops it."""
+        return Outcome(**{name: values[..., which] for name, values in self.arrays.items()})
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Metric:
     lower_is_better: bool = True
     is_share: bool = False
     needs_ranks: bool = False
-    """Measured on a `RankedOutcome`, and so in each epoch only if it is monitored."""
+    """It needs the chances, so it is measured in each epoch only if it is monitored."""
 
     def __call__(self, outcome: Outcome) -> np.ndarray:
         if self.per_row is not None:
@@ -80,18 +84,18 @@ def _balanced_mistakes(outcome: Outcome) -> np.ndarray:
 
 def _roc_auc(outcome: Outcome) -> np.ndarray:
     """Each class against the rest, averaged over those that occur; a tie counts half."""
-    assert isinstance(outcome, RankedOutcome)
-    classes = np.unique(outcome.target)
+    assert outcome.log_chances is not None
+    classes, members = np.unique(outcome.target), outcome.loss.shape[:-1]
     if len(classes) < 2:
-        return np.full(len(outcome.loss), np.nan)
-    areas = np.zeros(len(outcome.loss))
+        return np.full(members, np.nan)
+    areas = np.zeros(members).reshape(-1)
     for label in classes:
-        chances, is_it = outcome.log_chances[:, label], outcome.target == label
+        chances, is_it = np.atleast_2d(outcome.log_chances[..., label, :]), outcome.target == label
         own, others = chances[:, is_it], np.sort(chances[:, ~is_it])
         for member, (positives, negatives) in enumerate(zip(own, others, strict=True)):
             below = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
             areas[member] += below.sum() / (2 * positives.size * negatives.size)
-    return areas / len(classes)
+    return areas.reshape(members) / len(classes)
 
 
 METRICS = {

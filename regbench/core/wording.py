@@ -22,7 +22,7 @@ def compact(value: Any) -> str:
 
 def setting(key: str, value: Any) -> str:
     """`l2=3` for `regularization.l2`: the section goes without saying."""
-    if key == "model.factory":
+    if key in ("model.factory", "data.source"):
         value = PurePath(str(value)).name
     return f"{key.removeprefix('model.args').partition('.')[2] or key}={compact(value)}"
 

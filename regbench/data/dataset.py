@@ -1,28 +1,54 @@
-"""A data set in memory."""
+"""A data set in memory, or mapped into it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from math import prod
 
 import numpy as np
 
 from regbench.core.setup import Task
+
+TRAIN, VAL, TEST, UNUSED = range(4)
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+MOST_BYTES_COPIED = 2**29
+"""A mapped file that is larger stays on the disk."""
+_BLOCK_VALUES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     x: np.ndarray
-    """A table, (rows, columns) of float64; or images, (rows, channels, height, width) of uint8."""
+    """A table, (rows, inputs), with NaN for a missing value; or (rows, channels, height, width)."""
     y: np.ndarray
     """Indices into `classes`, or float64 numbers if there are none."""
     classes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    white: int = 255
-    """The brightest value that a pixel can have."""
-    official_test_rows: int = 0
-    """That many rows at the end are the set's own test part."""
+    """The inputs' names."""
+    target: str | None = None
+    white: int | None = 255
+    """The brightest value that a pixel can have. None: 1 or 255, as the training rows suggest."""
     upright: bool = False
+    parts: np.ndarray | None = None
+    """TRAIN for a row that the split may put anywhere; or VAL, TEST or UNUSED."""
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    indicators: np.ndarray | None = None
+    """Flags the inputs that are 0 or 1 for a category or a missing value."""
+    origins: tuple[str, ...] = ()
+    """The table's column that each input comes from."""
+    encoding: str | None = None
+    """How a table becomes `x`, as JSON."""
+    content: str | None = None
+    """A digest of the table, which holds whichever of its columns are used."""
+    notes: tuple[str, ...] = ()
+    """What was made of the source, and what was left out."""
 
     @property
     def task(self) -> Task:
@@ -41,13 +67,36 @@ class Dataset:
         return self.x.ndim == 4
 
     @cached_property
+    def has_gaps(self) -> bool:
+        blocks = () if self.has_images else spans(len(self.x), self.shape[0])
+        return any(np.isnan(self.x[span]).any() for span in blocks)
+
+    @cached_property
     def fingerprint(self) -> str:
-        return digest(self.x, self.y, np.array([self.white, self.official_test_rows]))
+        inputs = self.x if self.content is None else np.array(self.content)
+        labels = (self.y, self.parts, self.groups, self.times, np.array(self.classes))
+        return digest(inputs, *(values for values in labels if values is not None))
+
+    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Copies of the rows' inputs, a few at a time."""
+        for span in spans(len(rows), prod(self.shape)):
+            yield self.x[rows[span]]
+
+
+def spans(rows: int, width: int) -> Iterator[slice]:
+    """Blocks of rows that fit the cache."""
+    step = max(16, _BLOCK_VALUES // max(width, 1))
+    return (slice(first, first + step) for first in range(0, rows, step))
 
 
 def digest(*arrays: np.ndarray) -> str:
     content = sha256()
-    for array in arrays:
+    for array in map(np.atleast_1d, arrays):
         content.update(f"{array.dtype}{array.shape}".encode())
-        content.update(np.ascontiguousarray(array).data)
+        for span in spans(len(array), prod(array.shape[1:])):
+            content.update(np.ascontiguousarray(array[span]).data)
     return content.hexdigest()[:16]
+
+
+def in_memory_if_small(array: np.ndarray) -> np.ndarray:
+    return np.array(array, order="C") if array.nbytes <= MOST_BYTES_COPIED else array

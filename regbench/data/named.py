@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from regbench.core.errors import InputError, suggest
 from regbench.data.cache import Arrays, cached
-from regbench.data.dataset import Dataset
+from regbench.data.dataset import TEST, TRAIN, Dataset
 from regbench.data.large import LARGE
 
 
@@ -39,12 +38,12 @@ _UPRIGHT = {"mnist_5k", "digits", "mnist", "kmnist", "svhn"}
 
 
 def load_named(name: str) -> Dataset:
-    if name in EMBEDDED:
-        arrays = cached(name, EMBEDDED[name])
-    elif name in LARGE:
-        arrays = LARGE[name].load(name)
-    else:
-        raise InputError(f"no data set is named '{name}'; {suggest(name, [*EMBEDDED, *LARGE])}")
+    arrays = cached(name, EMBEDDED[name]) if name in EMBEDDED else LARGE[name].load(name)
+    parts = None
+    if test_rows := int(arrays.get("test_rows", 0)):
+        parts = np.repeat(
+            np.array([TRAIN, TEST], np.int8), [len(arrays["y"]) - test_rows, test_rows]
+        )
     classes = tuple(map(str, arrays["classes"]))
     return Dataset(
         name,
@@ -53,6 +52,6 @@ def load_named(name: str) -> Dataset:
         classes,
         columns=tuple(map(str, arrays.get("columns", ()))),
         white=16 if name == "digits" else 255,
-        official_test_rows=int(arrays.get("test_rows", 0)),
+        parts=parts,
         upright=name in _UPRIGHT,
     )

@@ -1,105 +1,129 @@
 """Which rows train, validate and test. This depends on the `data` section alone."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import RandomState
 
 from regbench.config.data import Data
 from regbench.core.errors import InputError
-from regbench.data.dataset import Dataset
-from regbench.data.scaling import Scaling, fit_scaling
+from regbench.data.dataset import TEST, TRAIN, VAL, Dataset
+
+TIME_BLOCKS = 10
+"""Few and long, since neighbouring rows are alike."""
 
 
-@dataclass(frozen=True, eq=False)
-class Partition:
-    """The rows of one fold, with what was learnt from its training rows."""
-
-    fold: int | None
+class Parts(NamedTuple):
     train: np.ndarray
-    """In an order whose every prefix has the classes in proportion."""
+    """In an order whose every prefix is a fair sample."""
     val: np.ndarray
     test: np.ndarray
-    y: np.ndarray
-    """The targets of all rows, with any label noise on the training rows."""
-    scaling: Scaling
 
 
-def partition(data: Dataset, settings: Data) -> list[Partition]:
-    """One partition, or one for each fold."""
-    # NumPy never changes RandomState's streams, so a split stays the same for good.
-    random = np.random.RandomState(settings.split_seed)
-    rest, val, test = _by_shares(data, settings.split, random)
-    parts: dict[int | None, tuple[np.ndarray, np.ndarray]] = {None: (rest, val)}
+def split(data: Dataset, settings: Data, random: RandomState) -> dict[int | None, Parts]:
+    """By fold. The parts that the data brings are kept, and the others get their shares."""
+    given = np.zeros(len(data.y), dtype=np.int8) if data.parts is None else data.parts
+    free, val, test = (np.flatnonzero(given == part) for part in (TRAIN, VAL, TEST))
+    _, val_share, test_share = (1, 0, 0) if settings.split.column else settings.split.shares
+    shares = [0 if len(val) else val_share, 0 if len(test) else test_share]
+    if not len(free):
+        raise InputError("no row is marked for training; call some `train`")
+    order = free[np.argsort(data.times[free])] if data.times is not None else None
+    order = _in_fair_order(data, free, random) if order is None else order
+    held = [max(1, round(share * len(free))) if share else 0 for share in shares]
+    train, more_val, more_test = _cut(data, order, [len(free) - sum(held), *held])
+    val, test = np.concatenate([val, more_val]), np.sort(np.concatenate([test, more_test]))
     if settings.folds:
-        parts = dict(enumerate(_folds(data, np.concatenate([rest, val]), settings.folds, random)))
-    noisy = _with_label_noise(data, settings.label_noise, random)
-    partitions = []
-    for fold, (train, val) in parts.items():
-        train = train[: _train_size(settings.train_size, len(train))]
-        y = data.y.copy()
-        y[train] = noisy[train]
-        scaling = fit_scaling(data, train, settings.standardize)
-        partitions.append(Partition(fold, train, np.sort(val), np.sort(test), y, scaling))
-    return partitions
+        folds = _folds(data, np.concatenate([train, val]), settings.folds, random)
+        return {fold: Parts(rest, np.sort(own), test) for fold, (rest, own) in enumerate(folds)}
+    if data.times is not None:
+        train = _in_fair_order(data, np.sort(train), random)
+    return {None: Parts(train, np.sort(val), test)}
 
 
-def _stratified(data: Dataset, rows: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-    """Shuffle so that each class is spread evenly along the order, with one row at the front."""
-    rows = random.permutation(rows)
-    if not data.classes:
-        return rows
-    rows = rows[np.argsort(data.y[rows], kind="stable")]
-    counts = np.bincount(data.y[rows])
-    rank = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
-    count = np.repeat(counts, counts)
+def units(data: Dataset, parts: Parts) -> np.ndarray | None:
+    """For each row, the held-out rows that are not independent of it: its group or its block of
+    time. None if every row stands alone."""
+    if data.times is None:
+        return data.groups
+    blocks = np.zeros(len(data.y), dtype=np.int64)
+    for rows in (parts.val, parts.test):
+        earlier = np.sort(data.times[rows]).searchsorted(data.times[rows])
+        blocks[rows] = earlier * TIME_BLOCKS // max(len(rows), 1)
+    return blocks
+
+
+def _in_fair_order(data: Dataset, rows: np.ndarray, random: RandomState) -> np.ndarray:
+    """Shuffled, with each class spread evenly along the order, and each group in one piece."""
+    labels = data.y[rows] if data.classes else None
+    if data.groups is None:
+        return rows[_stratified(len(rows), labels, random)]
+    _, group_of = np.unique(data.groups[rows], return_inverse=True)
+    count = group_of.max() + 1
+    if labels is not None:
+        # A group counts as its rarest class.
+        rarity = np.bincount(labels).argsort(kind="stable").argsort()[labels]
+        labels = np.full(count, rarity.max())
+        np.minimum.at(labels, group_of, rarity)
+    place = _stratified(count, labels, random).argsort()
+    return rows[np.argsort(place[group_of], kind="stable")]
+
+
+def _stratified(count: int, labels: np.ndarray | None, random: RandomState) -> np.ndarray:
+    """A permutation that starts with one of each label."""
+    order = random.permutation(count)
+    if labels is None:
+        return order
+    order = order[np.argsort(labels[order].astype(np.min_scalar_type(labels.max())), kind="stable")]
+    counts = np.bincount(labels)
+    rank = np.arange(count) - np.repeat(counts.cumsum() - counts, counts)
+    size = np.repeat(counts, counts)
     # A rare class has a row at each end and one near the usual validation part.
-    place = np.where(count <= 3, np.array([0, 0.7, 1])[rank.clip(max=2)], (rank + 0.5) / count)
-    return rows[np.lexsort((random.random_sample(len(rows)), np.where(rank, place, 0)))]
+    place = np.where(size <= 3, np.array([0, 0.7, 1])[rank.clip(max=2)], (rank + 0.5) / size)
+    # A stable sort exploits that each label's places rise. The imaginary part breaks ties.
+    keys = np.where(rank, place, 0) + 1j * random.random_sample(count)
+    return order[np.argsort(keys, kind="stable")]
 
 
-def _by_shares(
-    data: Dataset, shares: tuple[float, float, float], random: np.random.RandomState
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A set's official test part takes the place of the test share."""
-    free = len(data.y) - data.official_test_rows
-    order = _stratified(data, np.arange(free), random)
-    val_rows, test_rows = (max(1, round(share * free)) if share else 0 for share in shares[1:])
-    if data.official_test_rows:
-        order, test_rows = np.concatenate([order, np.arange(free, len(data.y))]), 0
-    train_rows = free - val_rows - test_rows
-    if train_rows < 1:
-        raise InputError(f"the split leaves none of the {free} rows for training; raise that share")
-    train, val, test = np.split(order, [train_rows, train_rows + val_rows])
-    return train, val, test
+def _cut(data: Dataset, order: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
+    """Pieces of about those sizes, cut between groups or moments. Only a size of 0 is empty."""
+    bound = data.groups if data.times is None else data.times
+    edges = np.arange(len(order) + 1)
+    if bound is not None:
+        edges = edges[np.r_[True, np.diff(bound[order]) != 0, True]]
+    wanted = [size > 0 for size in sizes]
+    if sizes[0] < 1 or sum(wanted) >= len(edges):
+        what = "rows" if bound is None else "groups" if data.times is None else "different times"
+        raise InputError(
+            f"{len(edges) - 1} {what} are too few for this split; use more data, fewer folds, or "
+            "a share of 0"
+        )
+    cuts, last = [], 0
+    for index, end in enumerate(np.cumsum(sizes[:-1])):
+        latest = len(edges) - 1 - sum(wanted[index + 1 :])
+        if wanted[index]:
+            last = int(np.clip(np.abs(edges - end).argmin(), last + 1, latest))
+        cuts.append(edges[last])
+    return np.split(order, cuts)
 
 
 def _folds(
-    data: Dataset, rows: np.ndarray, folds: int, random: np.random.RandomState
+    data: Dataset, rows: np.ndarray, folds: int, random: RandomState
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     if folds > len(rows):
         raise InputError(f"{folds} folds need as many rows, and there are {len(rows)}; use fewer")
-    if data.classes:
-        rows = rows[np.argsort(data.y[rows], kind="stable")]
-    fold_of = np.arange(len(rows)) % folds
+    if data.groups is None:
+        # A validation part that came with the data is still in the file's order.
+        if data.parts is not None and (data.parts == VAL).any():
+            rows = random.permutation(rows)
+        if data.classes:
+            rows = rows[np.argsort(data.y[rows], kind="stable")]
+        fold_of = np.arange(len(rows)) % folds
+    else:
+        rows = _in_fair_order(data, rows, random)
+        pieces = _cut(data, rows, [len(piece) for piece in np.array_split(rows, folds)])
+        fold_of = np.repeat(np.arange(folds), [len(piece) for piece in pieces])
     return [
-        (_stratified(data, rows[fold_of != fold], random), rows[fold_of == fold])
+        (_in_fair_order(data, rows[fold_of != fold], random), rows[fold_of == fold])
         for fold in range(folds)
     ]
-
-
-def _train_size(size: float | None, available: int) -> int:
-    if size is None or size <= 1:
-        return max(1, round((size or 1) * available))
-    if size > available:
-        raise InputError(f"train_size is {size:.0f}, but there are {available} training rows")
-    return int(size)
-
-
-def _with_label_noise(data: Dataset, share: float, random: np.random.RandomState) -> np.ndarray:
-    """Each row has that chance of getting one of the other classes."""
-    if not share:
-        return data.y
-    if not data.classes:
-        raise InputError("label_noise needs classes, and this target is a number; remove it")
-    is_changed = random.random_sample(len(data.y)) < share
-    return (data.y + is_changed * random.randint(1, data.outputs, len(data.y))) % data.outputs

@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from math import prod
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from regbench.core.draws import Stream, initial_uniform
 from regbench.core.setup import Layout, Parameter, Site, SiteKind
-from regbench.models import layers
+from regbench.models import layers, plain
 from regbench.models.layers import Activation, Norm
 from regbench.models.network import TrainingPass, Weights
+from regbench.models.plain import PlainLayer, Tensors
 
 Layer = Callable[[Weights, Tensor, TrainingPass | None], Tensor]
 
@@ -25,6 +27,7 @@ class Chain:
         self.shape = shape
         self._activation, self._norm = activation, norm
         self._layers: list[Layer] = []
+        self._plain: list[PlainLayer] = []
         self._parameters: list[Parameter] = []
         self._starts: dict[str, Callable[[Stream], Tensor]] = {}
         self._sites: list[Site] = []
@@ -53,6 +56,10 @@ class Chain:
     def during_epoch(self, stream: Stream, epoch: int) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def as_module(self, tensors: Tensors) -> nn.Module:
+        first = [] if self._takes_maps else [("flatten", lambda _: nn.Flatten())]
+        return plain.sequence([*first, *self._plain], tensors)
+
     def hidden(self, widths: tuple[int, ...]) -> None:
         for index, units in enumerate(widths):
             self.dense(f"hidden{index}", units, normed=True)
@@ -62,17 +69,22 @@ class Chain:
     def dense(self, name: str, units: int, normed: bool = False) -> None:
         is_first_after_maps = self._takes_maps and all(len(p.shape) != 2 for p in self._parameters)
         function = layers.dense_after_maps if is_first_after_maps else layers.dense
-        self._weighted(name, function, (units, *self.shape), (units,), normed)
+        module = partial(nn.Linear, self.shape[0], units)
+        self._weighted(name, function, module, (units, *self.shape), (units,), normed)
 
-    def convolution(self, name: str, channels: int, kernel: int, stride: int = 1) -> None:
+    def convolution(
+        self, name: str, channels: int, kernel: int, stride: int = 1, then: Any = None
+    ) -> None:
+        """`then` takes the place of the stacked convolution, and goes on to do more."""
         sides = tuple(-(-side // stride) for side in self.shape[1:])
         shape = (channels, self.shape[0], kernel, kernel)
-        self._weighted(
-            name, partial(layers.convolve, stride=stride), shape, (channels, *sides), True
-        )
+        function = then or partial(layers.convolve, stride=stride)
+        module = partial(nn.Conv2d, self.shape[0], channels, kernel, stride, kernel // 2)
+        self._weighted(name, function, module, shape, (channels, *sides), normed=True)
 
     def activate(self) -> None:
         self._add(layers.ACTIVATIONS[self._activation])
+        self._plain.append(("", lambda _: plain.ACTIVATIONS[self._activation]()))
 
     def pooled_convolution(self, name: str, channels: int, kernel: int) -> None:
         """Convolution, norm, activation and max pool. A bias and a rising activation commute with
@@ -86,9 +98,10 @@ class Chain:
             self._add(layers.max_pool)
             self.activate()
         else:
-            shape, maps = (channels, self.shape[0], kernel, kernel), (channels, *self.shape[1:])
-            self._weighted(name, layers.convolve_and_pool, shape, maps, normed=False)
+            self.convolution(name, channels, kernel, then=layers.convolve_and_pool)
             self.activate()
+        window = tuple(min(2, side) for side in self.shape[1:])
+        self._plain.append(("", lambda _: nn.MaxPool2d(window)))
         self.shape = (channels, *(max(1, side // 2) for side in self.shape[1:]))
 
     def flatten(self, average: bool = False) -> None:
@@ -96,6 +109,8 @@ class Chain:
         channels = self.shape[0]
         if average:
             self._add(lambda x: F.adaptive_avg_pool2d(x, 1))
+            self._plain.append(("", lambda _: nn.AdaptiveAvgPool2d(1)))
+        self._plain.append(("", lambda _: plain.FlattenChannelsLast()))
         self.shape = (channels if average else prod(self.shape),)
         self._add(partial(layers.flatten, channels=channels))
 
@@ -116,15 +131,26 @@ class Chain:
     @contextmanager
     def residual(self, name: str) -> Iterator[None]:
         """Adds the input to what the layers inside make of it, projected if the shapes differ."""
-        outer, before, self._layers = self._layers, self.shape, []
+        before, outer = self.shape, self._set_aside()
         yield
         self.site("branch")
-        branch, after, self._layers = self._layers, self.shape, []
+        after, (branch, plain_branch) = self.shape, self._set_aside()
         if after != before:
             self.shape = before
             self.convolution(f"{name}.shortcut", after[0], 1, stride=1 + (after[1:] != before[1:]))
-        shortcut, self._layers = self._layers, outer
-        outer.append(lambda *given: _run(branch, *given) + _run(shortcut, *given))
+        shortcut, plain_shortcut = self._set_aside()
+        self._layers, self._plain = outer
+        self._layers.append(lambda *given: _run(branch, *given) + _run(shortcut, *given))
+
+        def as_module(tensors: Tensors) -> nn.Module:
+            paths = (plain.sequence(path, tensors) for path in (plain_branch, plain_shortcut))
+            return plain.Residual(*paths)
+
+        self._plain.append((name, as_module))
+
+    def _set_aside(self) -> tuple[list[Layer], list[PlainLayer]]:
+        built, self._layers, self._plain = (self._layers, self._plain), [], []
+        return built
 
     def _add(self, function: Callable[..., Tensor], *names: str) -> None:
         self._layers.append(lambda weights, x, _: function(x, *(weights[name] for name in names)))
@@ -133,6 +159,7 @@ class Chain:
         self,
         name: str,
         function: Callable[..., Tensor],
+        module: Callable[..., nn.Module],
         shape: tuple[int, ...],
         result: tuple[int, ...],
         normed: bool,
@@ -149,6 +176,7 @@ class Chain:
             self._starts[new.name] = start
         self._parameters += own
         self._add(function, *(parameter.name for parameter in own))
+        self._plain.append(plain.filled(name, partial(module, bias=norm != "batch")))
         self.shape = result
         self._activations += prod(result) * (2 if norm else 1)
         self._multiplications += prod(result) * fan_in
@@ -169,6 +197,7 @@ class Chain:
                     x, w[scale], w[shift], w[mean], w[var], training
                 )
             )
+        self._plain.append(plain.filled(name, plain.norm(norm, self.shape)))
         for key, value in starts.items():
             self._starts[key] = partial(_filled, shape, value)
 

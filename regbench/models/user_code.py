@@ -30,7 +30,7 @@ class UserCode:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.is_file():
-            raise InputError(f"there is no file {path}; the path is relative to the config")
+            raise InputError(f"there is no file {path}; a path in a config is relative to it")
         with self.blamed("cannot be read"):
             self._source = path.read_bytes()
         self._search_path = [str(path.parent), *sys.path]

@@ -1,7 +1,7 @@
 """A user's nn.Module, run as a stack."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
@@ -65,6 +65,16 @@ class Wrapped:
 
     def during_epoch(self, stream: Stream, epoch: int) -> AbstractContextManager[object]:
         return seeded(_seed(stream, epoch)) if self.layout.draws_for_itself else nullcontext()
+
+    def as_module(self, tensors: Mapping[str, Tensor]) -> nn.Module:
+        own = {name: tensor for name, tensor in tensors.items() if not name.startswith("scaling.")}
+        module = deepcopy(self._template).to(own[self.layout.parameters[0].name].dtype)
+        targets = dict((*module.named_parameters(), *module.named_buffers()))
+        for name in sorted(targets.keys() | own.keys()):
+            if targets[name].shape != own[name].shape:
+                raise RuntimeError(f"{name} has another shape")
+            targets[name].detach().copy_(own[name])
+        return module
 
     def _make(self) -> nn.Module:
         factory = self.code.function(self._function)

@@ -1,16 +1,14 @@
 """A comparison as JSON, CSV, Markdown or LaTeX."""
 
-import csv
 import json
 import re
 from collections.abc import Callable
-from io import StringIO
 from typing import Any
 
 from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group
 from regbench.core.wording import printable
-from regbench.report import findings
+from regbench.report import findings, quoted, spreadsheet
 
 _TEXT_COLUMNS = ("Run", "Verdict", "Settings")
 _CSV_COLUMNS = (
@@ -27,25 +25,15 @@ def to_json(comparison: Comparison) -> str:
 
 
 def to_csv(comparison: Comparison) -> str:
-    text = StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_CSV_COLUMNS)
+    rows = []
     for number, group in enumerate(comparison.groups, start=1):
         shared: dict[str, Any] = {**group.to_dict(), "group": number}
         for standing, own in zip(group.runs, shared["runs"], strict=True):
             line = shared | own | {"winner": standing is group.winner}
             line["ci_low"], line["ci_high"] = standing.ci or (None, None)
             line["settings"] = findings.differing(standing) if standing.settings else ""
-            writer.writerow([_spreadsheet_cell(line[name]) for name in _CSV_COLUMNS])
-    return text.getvalue()
-
-
-def _spreadsheet_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+            rows.append([line[name] for name in _CSV_COLUMNS])
+    return spreadsheet.to_csv(_CSV_COLUMNS, rows)
 
 
 def to_markdown(comparison: Comparison) -> str:
@@ -58,10 +46,17 @@ def _markdown_group(group: Group) -> str:
     rows = [list(columns), rules, *_escaped_rows(group, columns, _markdown, "**{}**")]
     paragraphs = [
         _markdown(findings.title(group)),
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
-        *map(_markdown, (*findings.notes(group), findings.finding(group))),
+        _markdown_table(rows),
+        *map(_markdown, (*findings.notes(group), findings.finding(group), quoted.sentence(group))),
     ]
-    return "\n\n".join(paragraphs) + "\n"
+    if matrix := [list(map(_markdown, row)) for row in quoted.confusion(group.quote)]:
+        rules = ["---", *["---:"] * (len(matrix[0]) - 1)]
+        paragraphs.append(_markdown_table([matrix[0], rules, *matrix[1:]]))
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _markdown_table(rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _markdown(text: str) -> str:
@@ -81,10 +76,11 @@ def _latex_group(group: Group) -> str:
         *_escaped_rows(group, columns, _latex, r"\textbf{{{}}}", _latex),
     ]
     header, *body = [" & ".join(row) + r" \\" for row in rows]
+    caption = f"{findings.title(group)}. {findings.finding(group)} {quoted.sentence(group)}"
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_latex(f'{findings.title(group)}. {findings.finding(group)}')}}}",
+        rf"\caption{{{_latex(caption.strip())}}}",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\hline", header, r"\hline", *body, r"\hline"),
         r"\end{tabular}",

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group
-from regbench.report import findings
+from regbench.report import findings, quoted
 from regbench.report.terminal import cell, table
 
 _STYLES = {"better": "green", "worse": "red", "diverged": "red", "baseline": "dim"}
@@ -41,3 +41,13 @@ def _show_group(group: Group, console: Console) -> None:
     for note in findings.notes(group):
         console.print(cell(note, "dim"))
     console.print("", cell(findings.finding(group)), sep="\n")
+    if sentence := quoted.sentence(group):
+        console.print(
+            "", cell(f"{sentence} {quoted.lowest_recalls(group.quote)}".strip()), sep="\n"
+        )
+    if rows := quoted.confusion(group.quote):
+        places = range(len(rows[0]))
+        matrix = table(rows[0], right=places[1:], wrap=places)
+        for counts in rows[1:]:
+            matrix.add_row(*map(cell, counts))
+        console.print("", matrix, sep="\n")

@@ -5,7 +5,7 @@ from regbench.analysis.significance import MIN_SEEDS, Remedy
 from regbench.core.grouping import group_by
 from regbench.core.metrics import DEFAULT_METRIC
 from regbench.core.wording import counted, listed, setting
-from regbench.report.text import MISSING, PART_NAMES, Figures, p_value
+from regbench.report.text import MISSING, PART_NAMES, Figures, duplicates_note, p_value
 
 
 def figures(group: Group) -> Figures:
@@ -19,7 +19,12 @@ def title(group: Group) -> str:
         return f"{source}: training {name}"
     seeds = {standing.seeds for standing in group.runs}
     over = f", {counted(seeds.pop(), 'seed')}" if len(seeds) == 1 else ""
-    return f"{source}: {PART_NAMES[group.split]} {name} on {counted(group.rows, 'row')}{over}"
+    rows, unit = counted(group.rows, "row"), group.baseline.run.summary.data.unit
+    if unit != "row":
+        rows += (
+            f" in {counted(group.units, unit, 'groups' if unit == 'group' else 'blocks of time')}"
+        )
+    return f"{source}: {PART_NAMES[group.split]} {name} on {rows}{over}"
 
 
 def cells(group: Group) -> dict[str, list[str]]:
@@ -57,6 +62,9 @@ def notes(group: Group) -> list[str]:
             if group.metric.per_row
             else " Early stopping picked its epoch on these rows, which flatters it."
         )
+    data = (group.winner or group.baseline).run.summary.data
+    for caution in filter(None, (duplicates_note(data.duplicates), *data.cautions)):
+        found.append(f"{caution[0].upper()}{caution[1:]}.")
     for standing in group.runs:
         summary = standing.run.summary
         if lost := len(summary.members) - len(summary.sound):
@@ -84,8 +92,8 @@ def notes(group: Group) -> list[str]:
 
 def _advice(remedy: Remedy | None, group: Group) -> str:
     """What would settle some undecided runs, with a gap for their names."""
-    if remedy is None and group.rows < 2:
-        return "One row is too few for a verdict on {}."
+    if remedy is None and group.units < 2:
+        return f"One {group.baseline.run.summary.data.unit} is too few for a verdict on {{}}."
     if remedy is None:
         return f"A verdict on {{}} needs at least {MIN_SEEDS} seeds that the baseline has too."
     if remedy.times_the_rows:
@@ -150,4 +158,5 @@ def _test_scores(group: Group) -> str:
     scores = ", ".join(
         f"{figures(group)(standing.test)} for {standing.label}" for standing in shown
     )
-    return f"Test {group.metric.name}: {scores}."
+    each = " of one member" if group.quote and group.quote.members > 1 else ""
+    return f"Test {group.metric.name}{each}: {scores}."

@@ -18,7 +18,7 @@ def table(headers: Sequence[str], right: Sequence[int] = (), wrap: Sequence[int]
     grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
     for index, header in enumerate(headers):
         justify = "right" if index in right else "left"
-        grid.add_column(header, justify=justify, overflow="fold", no_wrap=index not in wrap)  # type: ignore[arg-type]
+        grid.add_column(cell(header), justify=justify, overflow="fold", no_wrap=index not in wrap)  # type: ignore[arg-type]
     return grid
 
 

@@ -3,6 +3,7 @@
 from math import floor, log10
 
 from regbench.core.metrics import Metric
+from regbench.core.wording import counted
 
 MISSING = "–"
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
@@ -33,3 +34,11 @@ def p_value(p: float | None) -> str:
     if p is None:
         return ""
     return "<.001" if p < 0.001 else "1" if p > 0.9995 else f"{p:.3f}".removeprefix("0")
+
+
+def duplicates_note(counts: dict[str, int]) -> str:
+    found = [counted(count, f"{PART_NAMES[part]} row") for part, count in counts.items() if count]
+    if not found:
+        return ""
+    verb = "is" if sum(counts.values()) == 1 else "are"
+    return f"{' and '.join(found)} {verb} among the training rows too, which can flatter the scores"

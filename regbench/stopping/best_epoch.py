@@ -35,9 +35,7 @@ class CrossFit:
     def __init__(self, metric: Metric, first: Outcome) -> None:
         self._metric = metric
         self.outcome = first.of_members(np.arange(len(first.loss)))
-        # Alternating along the sorted targets gives both halves the same mix of them.
-        by_target = np.argsort(first.target, kind="stable")
-        self._halves = (by_target[::2], by_target[1::2] if len(by_target) > 1 else by_target)
+        self._halves = _halves(first)
         self._choices = [BestEpoch(metric, len(first.loss)) for _ in self._halves]
 
     def offer(self, epoch: int, outcome: Outcome) -> None:
@@ -52,3 +50,14 @@ class CrossFit:
         self.outcome = self.outcome.of_members(members)
         for choice in self._choices:
             choice.keep(members)
+
+
+def _halves(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    """Alternating along the sorted targets gives both the same mix. A unit stays whole."""
+    if outcome.units is None or len(np.unique(outcome.units)) < 2:
+        by_target = np.argsort(outcome.target, kind="stable")
+        return by_target[::2], by_target[1::2] if len(by_target) > 1 else by_target
+    _, unit_of, sizes = np.unique(outcome.units, return_inverse=True, return_counts=True)
+    place = np.argsort(np.bincount(unit_of, outcome.target) / sizes, kind="stable").argsort()
+    is_odd = place[unit_of] % 2 == 1
+    return np.flatnonzero(~is_odd), np.flatnonzero(is_odd)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from regbench.core.errors import InputError
@@ -18,7 +18,7 @@ from regbench.core.files import replace_files
 from regbench.core.metrics import Outcome
 from regbench.core.results import MemberResult
 from regbench.store import history
-from regbench.store.summary import FORMAT, Summary
+from regbench.store.summary import FORMAT, InputFacts, Summary
 
 SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
 WEIGHTS, SCORES = "weights.safetensors", "scores.safetensors"
@@ -80,11 +80,16 @@ class RunFolder:
         with self._reading(METRICS) as path:
             return history.from_csv(path.read_text(encoding="utf-8"))
 
+    def weights(self, summary: Summary) -> tuple[dict[str, dict[str, np.ndarray]], InputFacts]:
+        """Each sound member's tensors by its key, and what its inputs are."""
+        with self._reading(WEIGHTS) as path, safe_open(path, "numpy") as file:
+            tensors = _by_prefix({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            facts = InputFacts.model_validate_json((file.metadata() or {}).get("inputs", "{}"))
+            return {member.key: tensors[member.key] for member in summary.sound}, facts
+
     def members(self, summary: Summary) -> list[MemberResult]:
         outcomes, histories = self.outcomes(summary), self.histories()
-        with self._reading(WEIGHTS) as path:
-            tensors = _by_prefix(load(path.read_bytes()))
-            weights = {member.key: tensors[member.key] for member in summary.sound}
+        weights, _ = self.weights(summary)
         with self._reading(METRICS):
             return [
                 MemberResult(
@@ -100,6 +105,7 @@ class RunFolder:
         members: Sequence[MemberResult],
         pictures: dict[str, bytes],
         extends: bool,
+        inputs: InputFacts | None = None,
     ) -> None:
         """The summary goes last. Everything else is keyed by member, so if the new run `extends`
         the old one, the old summary stays true until then."""
@@ -109,11 +115,11 @@ class RunFolder:
             key = member.summary.key
             weights |= {f"{key}/{name}": array for name, array in member.tensors.items()}
             for part, outcome in member.outcomes.items():
-                scores |= {f"{key}/{part}/{name}": array for name, array in vars(outcome).items()}
+                scores |= {f"{key}/{part}/{name}": array for name, array in outcome.arrays.items()}
         files = {
             CONFIG: config.encode(),
             METRICS: history.to_csv(members).encode(),
-            WEIGHTS: _packed(weights),
+            WEIGHTS: _packed(weights, {"inputs": (inputs or InputFacts()).model_dump_json()}),
             SCORES: _packed(scores),
             **pictures,
             SUMMARY: summary.model_dump_json(indent=1).encode() + b"\n",
@@ -135,14 +141,16 @@ class RunFolder:
         try:
             yield self.path / name
         except OSError as error:
-            raise UnreadableRun(f"{self.path}: cannot read {name}: {error.strerror}") from None
+            raise UnreadableRun(
+                f"{self.path}: cannot read {name}: {error.strerror or error}"
+            ) from None
         except (ValueError, LookupError, TypeError, SafetensorError, ValidationError):
             raise UnreadableRun(f"{self.path}: {name} is damaged; train the run again") from None
 
 
-def _packed(arrays: dict[str, np.ndarray]) -> bytes:
+def _packed(arrays: dict[str, np.ndarray], metadata: dict[str, str] | None = None) -> bytes:
     # safetensors writes an array's memory as it lies, whatever its strides.
-    return save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata)
 
 
 def _by_prefix(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel
 
@@ -24,6 +24,23 @@ class DataRecord(BaseModel):
     fingerprint: str
     held_out: str
     """Equal for runs that are scored on the same rows."""
+    target: str | None = None
+    prior: list[float] | None = None
+    """The training rows' share of each class, or their mean."""
+    unit: Literal["row", "group", "block of time"] = "row"
+    """What counts as independent."""
+    duplicates: dict[str, int] = {}
+    """Under `val` and `test`, the rows that are training rows too."""
+    notes: list[str] = []
+    cautions: list[str] = []
+
+
+class InputFacts(BaseModel):
+    """Saved with the weights."""
+
+    inputs: list[str] = []
+    encoding: str | None = None
+    """How a table becomes those inputs, as JSON."""
 
 
 class Timing(BaseModel):
@@ -67,6 +84,16 @@ class Summary(BaseModel):
     @property
     def sound(self) -> list[MemberSummary]:
         return [member for member in self.members if member.status == "ok"]
+
+    def section(self, name: str) -> dict[str, Any]:
+        """A section of the config, nested again."""
+        values: dict[str, Any] = {}
+        for key, value in self.settings.items():
+            section, _, rest = key.partition(".")
+            if section == name:
+                *parents, last = rest.split(".", 1)
+                (values.setdefault(parents[0], {}) if parents else values)[last] = value
+        return values
 
     def mean(self, part: str, metric: str) -> float | None:
         """Over the sound members, if they have that score."""

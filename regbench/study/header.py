@@ -5,8 +5,10 @@ from math import prod
 
 from rich.console import Console
 
-from regbench.core.wording import compact, counted, setting
+from regbench.core.wording import compact, counted, listed, setting
+from regbench.data.dataset import Dataset
 from regbench.report.terminal import cell, table
+from regbench.report.text import duplicates_note
 from regbench.study.prepare import Run
 from regbench.training.job import Fit
 
@@ -15,9 +17,13 @@ MOST_RUNS = 12
 
 def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
     lines = table(["", ""], wrap=(0, 1))
-    topics = {"Data": _data, "Rows": _rows, "Model": _model, "Training": _training}
+    topics = {"Data": _data, "": _notes, "Rows": _rows, "Model": _model, "Training": _training}
     for name, describe in topics.items():
-        texts = list(dict.fromkeys(describe(run.fits[0]) for run in runs))
+        texts = list(dict.fromkeys(text for run in runs for text in describe(run)))
+        if not name:
+            for text in texts[:MOST_RUNS]:
+                lines.add_row("", cell(text))
+            continue
         more = [f"and {len(texts) - 3} more"] if len(texts) > 4 else texts[3:]
         for index, text in enumerate(texts[:3] + more):
             lines.add_row(cell("" if index else name, "bold"), cell(text))
@@ -30,32 +36,47 @@ def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
     console.print(lines, "", methods, sep="\n")
 
 
-def _data(fit: Fit) -> str:
-    data = fit.data
-    inputs = "×".join(map(str, data.shape)) + (" images" if data.has_images else " columns")
-    target = counted(len(data.classes), "class", "classes") if data.classes else "a numeric target"
-    return f"{data.name}: {inputs}, {target}"
+def describe_data(data: Dataset) -> str:
+    inputs = "×".join(map(str, data.shape)) + " images"
+    inputs = inputs if data.has_images else counted(data.shape[0], "input")
+    task = f"{data.task} of '{data.target}'" if data.target else data.task
+    if data.classes:
+        task += f", {len(data.classes):,} classes ({listed(data.classes, most=7)})"
+    return f"{data.name}: {inputs}; {task}"
 
 
-def _rows(fit: Fit) -> str:
-    rows, folds = fit.rows, fit.config.data.folds
+def _data(run: Run) -> Iterator[str]:
+    yield describe_data(run.prepared.data)
+
+
+def _notes(run: Run) -> Iterator[str]:
+    yield from run.prepared.data.notes
+    if note := duplicates_note(run.prepared.findings.duplicates):
+        yield note
+
+
+def _rows(run: Run) -> Iterator[str]:
+    rows, settings = run.fits[0].rows, run.config.data
     sizes = f"{len(rows.train):,} training, {len(rows.val):,} validation, {len(rows.test):,} test"
-    return sizes + (f", in each of {folds} folds" if folds else "")
+    by = f", split by {listed(settings.split.columns)}" if settings.split.columns else ""
+    yield sizes + (f", in each of {settings.folds} folds" if settings.folds else "") + by
 
 
-def _model(fit: Fit) -> str:
+def _model(run: Run) -> Iterator[str]:
+    fit = run.fits[0]
     name = fit.config.model.describe(prod(fit.data.shape), fit.data.outputs)
     alone = "" if fit.setup.layout.stackable else "; it cannot be batched, so members train singly"
-    return f"{name}, {counted(fit.setup.layout.size, 'parameter')}{alone}"
+    yield f"{name}, {counted(fit.setup.layout.size, 'parameter')}{alone}"
 
 
-def _training(fit: Fit) -> str:
-    training = fit.config.training
+def _training(run: Run) -> Iterator[str]:
+    training = run.config.training
     schedule = "" if training.schedule.kind == "constant" else f" ({training.schedule.kind})"
     options = ("warmup", "clip_norm", "class_weights", "precision")
     extras = [setting(key, value) for key, value in training.written().items() if key in options]
-    basics = [training.optimizer, f"lr {training.lr:g}{schedule}", f"batches of {fit.batch:,}"]
-    return ", ".join([*basics, counted(training.epochs, "epoch"), *extras])
+    batches = f"batches of {run.fits[0].batch:,}"
+    basics = [training.optimizer, f"lr {training.lr:g}{schedule}", batches]
+    yield ", ".join([*basics, counted(training.epochs, "epoch"), *extras])
 
 
 def _methods(fit: Fit) -> Iterator[str]:

@@ -13,8 +13,7 @@ from regbench.config.schema import UNTRAINED_KEYS, Config
 from regbench.config.validation import problem_at
 from regbench.core.errors import InputError
 from regbench.core.metrics import metric_names
-from regbench.data.named import load_named
-from regbench.data.split import partition
+from regbench.data.source import Prepared, Sources
 from regbench.models import Custom, Mlp, Model
 from regbench.models.wrapped import Wrapped
 from regbench.regularizers.dropout import Dropout
@@ -27,6 +26,7 @@ MAX_PARAMETERS = 1_000_000_000
 @dataclass(frozen=True, eq=False)
 class Run:
     request: Request
+    prepared: Prepared
     fits: list[Fit]
     """One for each fold."""
 
@@ -67,6 +67,7 @@ class Run:
         return {key: value for key, value in values.items() if key not in UNTRAINED_KEYS}
 
     def cautions(self) -> Iterator[str]:
+        yield from (f"{self.prepared.data.name}: {c}" for c in self.prepared.findings.cautions)
         if _sets_own_dropout(self.request.config) and self.fits[0].setup.layout.draws_for_itself:
             yield problem_at(
                 self.request.tree,
@@ -83,27 +84,29 @@ def _hash(values: Any) -> str:
     return sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def prepare(requests: Sequence[Request]) -> list[Run]:
+def prepare(requests: Sequence[Request], sources: Sources | None = None) -> list[Run]:
     """The runs, or an error that lists every setting that cannot act on its data."""
-    load = cache(load_named)
-    split = cache(lambda data: partition(load(data.source), data))
-    build = cache(lambda model, data: model.build(data.shape, data.outputs))
+    sources = sources or Sources()
+    build = cache(lambda model, shape, outputs: model.build(shape, outputs))
     runs, problems = [], []
     failed: set[Data | Model] = set()
     for request in requests:
         config, blamed = request.config, ("data", "source")
-        if failed & {config.data, config.model}:
+        if failed & {config.data.reading, config.data, config.model}:
             continue
+        culprit: Data | Model = config.data.reading
         try:
-            data, blamed = load(config.data.source), ("data", "")
-            partitions, blamed = split(config.data), ("model", "factory")
-            network = build(config.model, data)
+            sources.open(config.data.reading)
+            culprit, blamed = config.data, ("data", "")
+            prepared = sources.prepare(config.data)
+            culprit, blamed, data = config.model, ("model", "factory"), prepared.data
+            network = build(config.model, data.shape, data.outputs)
         except InputError as error:
-            failed.add(getattr(config, blamed[0]))
-            problems.append(problem_at(request.tree, blamed, str(error)))
+            failed.add(culprit)
+            problems += [problem_at(request.tree, blamed, problem) for problem in error.problems]
             continue
         config = _with_own_rates(config, network.layout.own_rates)
-        run = Run(request, [Fit(config, data, rows, network) for rows in partitions])
+        run = Run(request, prepared, [Fit(config, data, r, network) for r in prepared.partitions])
         runs.append(run)
         problems += [problem_at(request.tree, *problem) for problem in _problems(run.fits[0])]
     if problems:

@@ -17,9 +17,8 @@ from regbench.config.schema import UNTRAINED_KEYS
 from regbench.core.errors import InputError
 from regbench.core.results import MemberResult
 from regbench.core.wording import setting
-from regbench.data.dataset import digest
 from regbench.store.folder import AUGMENTED, CURVES, RunFolder, UnreadableRun
-from regbench.store.summary import DataRecord, Summary, Timing, newest_by_setting
+from regbench.store.summary import DataRecord, InputFacts, Summary, Timing, newest_by_setting
 from regbench.study.prepare import Run
 from regbench.training.preview import preview
 
@@ -60,9 +59,10 @@ class Recorder:
                 summary = summary.model_copy(update=kept)
             seeds = sorted({member.summary.seed for member in members})
             config = yaml_text.dump(run.resolved() | {"name": run.title, "seeds": seeds})
-            folder.write(
-                summary, config, members, self._pictures(run, summary, members), bool(earlier)
-            )
+            pictures = self._pictures(run, summary, members)
+            data = run.prepared.data
+            inputs = InputFacts(inputs=list(data.columns), encoding=data.encoding)
+            folder.write(summary, config, members, pictures, bool(earlier), inputs)
         return summary
 
     def _pictures(
@@ -125,8 +125,7 @@ def save_sweep_picture(runs: Sequence[tuple[Summary, RunFolder]]) -> None:
 
 
 def _data_record(run: Run) -> DataRecord:
-    data, rows = run.fits[0].data, run.fits[0].rows
-    val = np.sort(np.concatenate([fit.rows.val for fit in run.fits]))
+    data, rows, split = run.prepared.data, run.fits[0].rows, run.config.data.split
     return DataRecord(
         source=data.name,
         task=data.task,
@@ -134,7 +133,13 @@ def _data_record(run: Run) -> DataRecord:
         shape=list(data.shape),
         rows={"train": len(rows.train), "val": len(rows.val), "test": len(rows.test)},
         fingerprint=data.fingerprint,
-        held_out=digest(np.array(data.fingerprint), val, rows.test),
+        held_out=run.prepared.held_out,
+        target=data.target,
+        prior=run.prepared.prior,
+        unit="group" if split.group else "block of time" if split.time else "row",
+        duplicates=run.prepared.findings.duplicates,
+        notes=list(data.notes),
+        cautions=run.prepared.findings.cautions,
     )
 
 

@@ -13,6 +13,7 @@ from rich.console import Console
 
 from regbench.config.load import Overrides, Source, load
 from regbench.core.errors import InputError, TrainingError
+from regbench.core.extras import require
 from regbench.core.grouping import group_by
 from regbench.core.metrics import curve_metric
 from regbench.core.results import EpochReport, MemberResult
@@ -24,6 +25,7 @@ from regbench.store.summary import Summary
 from regbench.study.header import show_header
 from regbench.study.prepare import Run, prepare
 from regbench.study.record import Recorder, latest_hashes, save_sweep_picture, saved_members
+from regbench.study.tensorboard import write_events
 from regbench.training.device import choose_device
 from regbench.training.execute import execute
 from regbench.training.job import Member
@@ -47,6 +49,7 @@ def train(
     out: str | os.PathLike[str] = "runs",
     device: str = "auto",
     fresh: bool = False,
+    tensorboard: bool = False,
     progress: bool = True,
 ) -> list[Path]:
     """Train configs, given as files or as dicts, and return their run folders.
@@ -57,6 +60,8 @@ def train(
     sources = [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs)
     if not sources:
         raise InputError("there is no config to train; give a YAML file or a dict")
+    if tensorboard:
+        require("tensorboard", "--tensorboard", "tensorboard")
     recorder = Recorder(choose_device(device), datetime.now(UTC), fresh)
     runs = prepare(load(sources, [set] if isinstance(set, str) else set))
     orders, members = _place_orders(runs, _writable(Path(out)), fresh)
@@ -72,6 +77,9 @@ def train(
     try:
         _refresh(orders, recorder, Path(out))
         _fill(orders, members, recorder, console)
+        for order in orders:
+            if tensorboard and order.summary:
+                write_events(order.folder, order.summary)
     except OSError as error:
         raise TrainingError(
             f"cannot write to {out}: {error.strerror}; free it or use --out"

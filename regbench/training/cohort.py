@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from regbench.core.metrics import Outcome, metrics_for
 from regbench.core.results import EpochReport, MemberResult, MemberSummary
-from regbench.data.split import Partition
+from regbench.data.partition import Partition
 from regbench.models.network import Weights
 from regbench.stopping.base import metric_of
 from regbench.stopping.best_epoch import BestEpoch, CrossFit
 from regbench.stopping.section import EarlyStopping, Stop
+from regbench.training.device import Stored
 from regbench.training.evaluation import Evaluator
 from regbench.training.job import Member
 from regbench.training.results import measure
@@ -52,7 +52,7 @@ class Watch(NamedTuple):
 class Cohort:
     """The members of a stack that are scored on the same rows and stopped by the same rule."""
 
-    def __init__(self, members: Sequence[Member], stored: Tensor) -> None:
+    def __init__(self, members: Sequence[Member], stored: Stored) -> None:
         self.members = list(members)
         """Those that are still training."""
         self._fit = fit = members[0].fit

@@ -1,6 +1,7 @@
 """Choosing the device, and keeping the data on it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +10,9 @@ from torch import Tensor
 from regbench.core.errors import InputError
 from regbench.data.dataset import Dataset
 from regbench.data.scaling import Scaling
+
+DEVICE_SHARE = 0.5
+"""Of a GPU's free memory, which the data may take."""
 
 
 def choose_device(name: str) -> torch.device:
@@ -24,29 +28,58 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", int(index or 0))
 
 
+class Stored:
+    """A data set's inputs: on the device if they fit, and otherwise where they are, in the host's
+    memory or mapped from the disk."""
+
+    def __init__(self, data: Dataset, device: torch.device) -> None:
+        self.device, self.has_images, self._x = device, data.has_images, data.x
+        self.has_gaps = data.has_gaps
+        fits = not isinstance(data.x, np.memmap)
+        if self.is_cuda:
+            fits = data.x.nbytes <= DEVICE_SHARE * torch.cuda.mem_get_info(device)[0] and fits
+        self._tensor = torch.from_numpy(data.x).to(device) if fits else None
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    def take(self, rows: Tensor) -> Tensor:
+        """A copy on the device."""
+        if self._tensor is not None:
+            return self._tensor.index_select(0, rows)
+        x = self._x[rows.cpu().numpy()]
+        usable = x.dtype if x.dtype in (np.uint8, np.float32) else np.float64
+        return torch.from_numpy(np.ascontiguousarray(x, usable)).to(self.device)
+
+
 @dataclass(frozen=True)
 class Inputs:
-    """A data set's inputs on the device, as one partition scales them."""
+    """A data set's inputs, as one partition scales them."""
 
-    stored: Tensor
+    stored: Stored
     dtype: torch.dtype
     white: float
     mean: Tensor
     sd: Tensor
     background: Tensor
     spread: Tensor
+    fill: Tensor | None
 
     @classmethod
-    def of(cls, stored: Tensor, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
+    def of(cls, stored: Stored, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
         # A table is centred at full precision, since its values may be far from 0.
-        working = stored.dtype if stored.is_floating_point() else dtype
-        arrays = (scaling.mean, scaling.sd, scaling.background, scaling.spread)
-        tensors = (torch.tensor(array, dtype=working, device=stored.device) for array in arrays)
-        return cls(stored, dtype, scaling.white, *tensors)
+        working = dtype if stored.has_images else torch.float64
+        place = partial(torch.tensor, dtype=working, device=stored.device)
+        mean, sd, *rest = map(place, (scaling.mean, scaling.sd, scaling.background, scaling.spread))
+        fill = place(scaling.fill) if stored.has_gaps else None
+        return cls(stored, dtype, scaling.white, mean, sd, rest[0], rest[1], fill)
 
     def raw(self, rows: Tensor) -> Tensor:
-        """A copy of the rows, with images between 0 and 1."""
-        x = self.stored.index_select(0, rows).to(self.mean.dtype)
+        """A copy of the rows, with no value missing, and images between 0 and 1."""
+        x = self.stored.take(rows).to(self.mean.dtype)
+        if self.fill is not None:
+            x = torch.where(x.isnan(), self.fill, x)
         return x if self.white == 1 else x.div_(self.white)
 
     def standardized(self, raw: Tensor) -> Tensor:
@@ -54,7 +87,3 @@ class Inputs:
 
     def index(self, rows: np.ndarray) -> Tensor:
         return torch.from_numpy(rows).to(self.stored.device)
-
-
-def to_device(data: Dataset, device: torch.device) -> Tensor:
-    return torch.from_numpy(data.x).to(device)

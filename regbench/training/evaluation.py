@@ -1,13 +1,15 @@
 """Scoring a stack's weights on given rows, with dropout and augmentation off."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from regbench.core.draws import Stream
-from regbench.core.metrics import Outcome, RankedOutcome
+from regbench.core.metrics import Outcome
 from regbench.models.network import TrainingPass, Weights
-from regbench.training.device import Inputs
+from regbench.training.device import Inputs, Stored
 from regbench.training.job import Fit
 from regbench.training.sizing import evaluation_rows
 
@@ -15,7 +17,7 @@ STATISTICS_ROWS = 4096
 
 
 class Evaluator:
-    def __init__(self, fit: Fit, stored: Tensor) -> None:
+    def __init__(self, fit: Fit, stored: Stored) -> None:
         self._fit = fit
         self._inputs = Inputs.of(stored, fit.rows.scaling, fit.dtype)
 
@@ -28,16 +30,20 @@ class Evaluator:
         outputs = torch.cat([self._forward(weights, piece, None) for piece in pieces], dim=2)
         target = fit.rows.y[rows]
         y = inputs.index(target)
-        if not fit.data.classes:
+        known: dict[str, Any] = {"rows": rows, "target": target}
+        if fit.rows.units is not None:
+            known["units"] = fit.rows.units[rows]
+        if fit.data.classes:
+            chosen = outputs.log_softmax(dim=1).gather(1, y.expand(len(outputs), 1, -1))
+            found = {"loss": -chosen[:, 0], "prediction": outputs.max(dim=1).indices.int()}
+            if ranked:
+                # In float32, confident rows would all tie at a chance of 1.
+                found["log_chances"] = outputs.double().log_softmax(dim=1)
+        else:
             scaling = fit.rows.scaling
             prediction = outputs[:, 0].double() * scaling.target_sd + scaling.target_mean
-            return Outcome(rows, target, *_on_host((prediction - y).square() / 2, prediction))
-        chosen = outputs.log_softmax(dim=1).gather(1, y.expand(len(outputs), 1, -1))
-        scores = _on_host(-chosen[:, 0], outputs.max(dim=1).indices.int())
-        if not ranked:
-            return Outcome(rows, target, *scores)
-        # In float32, confident rows would all tie at a chance of 1.
-        return RankedOutcome(rows, target, *scores, *_on_host(outputs.double().log_softmax(dim=1)))
+            found = {"loss": (prediction - y).square() / 2, "prediction": prediction}
+        return Outcome(**known, **{name: tensor.cpu().numpy() for name, tensor in found.items()})
 
     @torch.no_grad()
     def with_fresh_statistics(self, weights: Weights, epoch: int, stream: Stream) -> Weights:
@@ -63,7 +69,3 @@ class Evaluator:
 
 def _members(weights: Weights) -> int:
     return len(next(iter(weights.values())))
-
-
-def _on_host(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.cpu().numpy() for tensor in tensors]

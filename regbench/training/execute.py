@@ -10,11 +10,10 @@ from queue import Queue
 from threading import Event as Flag
 
 import torch
-from torch import Tensor
 
 from regbench.core.errors import TrainingError
 from regbench.data.dataset import Dataset
-from regbench.training.device import to_device
+from regbench.training.device import Stored
 from regbench.training.job import Job, Member
 from regbench.training.loop import Event, train_stack
 from regbench.training.plan import plan
@@ -25,7 +24,7 @@ def execute(members: Sequence[Member], device: torch.device) -> Generator[Event,
     """Train the members, and yield what happens in the caller's thread. Closing it cancels."""
     cores = torch.get_num_threads()
     keep_freed_memory()
-    stored = cache(partial(to_device, device=device))
+    stored = cache(partial(Stored, device=device))
     try:
         for jobs in plan(members, device, cores):
             yield from _side_by_side(jobs, stored, cores)
@@ -50,7 +49,7 @@ def keep_freed_memory() -> None:
 
 
 def _side_by_side(
-    jobs: list[Job], stored: Callable[[Dataset], Tensor], cores: int
+    jobs: list[Job], stored: Callable[[Dataset], Stored], cores: int
 ) -> Iterator[Event]:
     events: Queue[Event | Future[None]] = Queue()
     cancelled = Flag()

@@ -11,7 +11,7 @@ from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws, shuffled
 from regbench.core.grouping import group_by
 from regbench.core.metrics import balanced_weights
-from regbench.training.device import Inputs
+from regbench.training.device import Inputs, Stored
 from regbench.training.job import Member
 
 
@@ -27,7 +27,7 @@ class Block(NamedTuple):
 
 
 class Feed:
-    def __init__(self, members: Sequence[Member], stored: Tensor, dtype: torch.dtype) -> None:
+    def __init__(self, members: Sequence[Member], stored: Stored, dtype: torch.dtype) -> None:
         alike = group_by(
             members,
             lambda m: (m.fit.rows, m.fit.config.augmentation, m.fit.config.training.class_weights),
@@ -70,7 +70,7 @@ class Feed:
 class _Source:
     """The lanes, one per seed, of members with the same rows and augmentation."""
 
-    def __init__(self, members: Sequence[Member], stored: Tensor, dtype: torch.dtype) -> None:
+    def __init__(self, members: Sequence[Member], stored: Stored, dtype: torch.dtype) -> None:
         self._fit = fit = members[0].fit
         self.streams = list(dict.fromkeys(member.stream for member in members))
         self._inputs = Inputs.of(stored, fit.rows.scaling, dtype)

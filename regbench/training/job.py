@@ -10,10 +10,10 @@ from regbench.config.schema import Config
 from regbench.core.draws import Stream
 from regbench.core.setup import Setup
 from regbench.data.dataset import Dataset
-from regbench.data.split import Partition
+from regbench.data.partition import Partition
 from regbench.models.network import Network
 
-NUMERICS = 1
+NUMERICS = 2
 """Part of each run's hash. Raise it when draws, updates, splits or defaults change."""
 
 
@@ -46,13 +46,16 @@ class Fit:
 
     @property
     def batch(self) -> int:
-        return min(self.config.training.batch_size, len(self.rows.train))
+        return min(self.config.training.batch_size, self.rows.most_rows)
 
     @property
     def rows_per_epoch(self) -> int:
-        """One row alone has no variance for batch norm, so such a last batch is left out."""
-        rows = len(self.rows.train)
-        return rows - (self.network.layout.has_batch_norm and rows % self.batch == 1)
+        """All folds take the same steps, so a small one may have to repeat a few rows. One row
+        alone has no variance for batch norm, so such a last batch is left out."""
+        layout, own, most = self.network.layout, len(self.rows.train), self.rows.most_rows
+        fills_the_steps = (own - 1) // self.batch == (most - 1) // self.batch
+        rows = own if fills_the_steps and not (layout.has_batch_norm or layout.is_foreign) else most
+        return rows - (layout.has_batch_norm and rows % self.batch == 1)
 
     @property
     def steps(self) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 import numpy as np
-from torch import Tensor
 
 from regbench.core.grouping import group_by
 from regbench.core.results import EpochReport, MemberResult
 from regbench.training.cohort import Cohort, Watch
+from regbench.training.device import Stored
 from regbench.training.job import Job
 from regbench.training.stack import Stack
 
@@ -17,9 +17,9 @@ Event = EpochReport | dict[int, MemberResult]
 
 
 def train_stack(
-    job: Job, stored: Tensor, between_blocks: Callable[[], None] = lambda: None
+    job: Job, stored: Stored, between_blocks: Callable[[], None] = lambda: None
 ) -> Iterator[Event]:
-    """Train a job's members on the device of `stored`, which holds the data set's inputs."""
+    """Train a job's members on the device that `stored` serves."""
     stack = Stack.start(job.members, stored)
     cohorts = [Cohort(members, stored) for members in group_by(job.members, Watch.of).values()]
     for epoch in count(1):

@@ -5,7 +5,7 @@ import torch
 
 from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws
-from regbench.training.device import Inputs, to_device
+from regbench.training.device import Inputs, Stored
 from regbench.training.job import Fit
 
 EXAMPLES, VARIANTS = 10, 8
@@ -17,7 +17,7 @@ def preview(fit: Fit) -> tuple[np.ndarray, list[str]]:
     # The training order starts with a row of each class.
     picked = fit.rows.train[:EXAMPLES]
     picked = picked[np.argsort(data.y[picked], kind="stable")]
-    inputs = Inputs.of(to_device(data, cpu), fit.rows.scaling, torch.float32)
+    inputs = Inputs.of(Stored(data, cpu), fit.rows.scaling, torch.float32)
     x = inputs.raw(inputs.index(np.tile(picked, 1 + VARIANTS)))
     originals, copies = x[: len(picked)], x[len(picked) :]
     draws = EpochDraws([(0, None)], 0, cpu)

@@ -1,6 +1,7 @@
 """Turning the kept weights of finished members into their results."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from typing import Any
 
@@ -22,7 +23,7 @@ def measure(
             outcome = evaluate(weights, rows, ranked=True)
             scores[part] = {metric.name: metric(outcome) for metric in metrics_for(fit.data.task)}
             if part != "train":
-                outcomes[part] = outcome.of_members(slice(None))
+                outcomes[part] = outcome
     arrays = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
     for place in range(len(next(iter(arrays.values())))):
         tensors = {name: array[place, ...].copy() for name, array in arrays.items()}
@@ -30,6 +31,8 @@ def measure(
         for part, values in scores.items():
             facts[part] = {name: _finite(value[place]) for name, value in values.items()}
         own = {part: outcome.of_members(place) for part, outcome in outcomes.items()}
+        if "test" in own and (chances := outcomes["test"].log_chances) is not None:
+            own["test"] = replace(own["test"], log_chances=chances[place].astype(np.float32))
         yield facts, tensors | fit.rows.scaling.tensors(), own
 
 

@@ -13,6 +13,7 @@ from regbench.core.setup import Site
 from regbench.models.network import TrainingPass, Weights
 from regbench.regularizers.base import Effect, Members
 from regbench.regularizers.section import REGULARIZERS
+from regbench.training.device import Stored
 from regbench.training.feed import Block, Feed
 from regbench.training.graphs import Graphs
 from regbench.training.job import Member
@@ -24,7 +25,7 @@ State = dict[str, dict[str, Tensor]]
 
 
 class Stack:
-    def __init__(self, members: Sequence[Member], state: State, stored: Tensor) -> None:
+    def __init__(self, members: Sequence[Member], state: State, stored: Stored) -> None:
         self.members, self._stored = list(members), stored
         self._state = defaultdict(dict, state)
         self._places = {member: place for place, member in enumerate(members)}
@@ -45,7 +46,7 @@ class Stack:
         self._graphs = Graphs() if stored.is_cuda and not fit.setup.layout.is_foreign else None
 
     @classmethod
-    def start(cls, members: Sequence[Member], stored: Tensor) -> "Stack":
+    def start(cls, members: Sequence[Member], stored: Stored) -> "Stack":
         fit = members[0].fit
         starts = {stream: fit.network.initial(stream) for stream in {m.stream for m in members}}
         weights = {}

@@ -1,0 +1,26 @@
+"""`regbench export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regbench
+from regbench.cli.options import Factory, Member, Run
+
+
+def export(
+    run: Run,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Ends in .onnx or .pt2.")
+    ],
+    member: Member = None,
+    factory: Factory = None,
+) -> None:
+    """Write a run's ensemble, with its scaling, as ONNX or a torch.export program.
+
+    \b
+    Example:
+      regbench export runs/patients-0a1b2c3d4e -o patients.onnx
+    """
+    typer.echo(regbench.export(run, output, member=member, factory=factory))

@@ -1,0 +1,45 @@
+"""`regbench predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regbench
+from regbench.cli.options import Factory, Member, Run
+from regbench.core.errors import InputError
+from regbench.core.files import write_output
+
+
+def predict(
+    run: Run,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A table, an image or a folder of them, or .npz.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write the CSV.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to pass through; may be repeated."),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
+    member: Member = None,
+    factory: Factory = None,
+) -> None:
+    """Predict for new rows, with the mean of a run's members.
+
+    \b
+    Example:
+      regbench predict runs/patients-0a1b2c3d4e new_patients.csv --keep id
+    """
+    from regbench.report.spreadsheet import frame_to_csv
+
+    if output and output.exists() and data.exists() and output.samefile(data):
+        raise InputError(f"-o would overwrite {data}; choose another name")
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"predictions are written as CSV; use -o {output.with_suffix('.csv')}")
+    frame = regbench.predict(
+        run, data, member=member, factory=factory, keep=keep or (), sheet=sheet
+    )
+    write_output(output, frame_to_csv(frame).encode(errors="replace"))

@@ -1,0 +1,123 @@
+"""NumPy files with `x` and `y`."""
+
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from regbench.config.data import Data
+from regbench.core.errors import InputError
+from regbench.data.dataset import Dataset, in_memory_if_small, spans
+from regbench.data.tables.cells import Dialect
+from regbench.data.tables.column import Column
+from regbench.data.tables.source import labels_of
+from regbench.data.tables.table import Table
+
+
+def load_arrays(settings: Data) -> Dataset:
+    """The target and what steers the split are read as a table's columns would be."""
+    path = Path(settings.source)
+    x = as_inputs(read_array(path, "x"), path.name)
+    columns = []
+    for name in ("y", *settings.split.columns):
+        values = _as_column(read_array(path, name), f"{path.name}: {name}", len(x))
+        columns.append(Column.of(name, values, range(len(x)), path.name, Dialect(".")))
+        if name == "y" and x.ndim == 4 and values.dtype.kind in "iu" and not settings.task:
+            settings = settings.model_copy(update={"task": "classification"})
+    labels = labels_of(Table(path.name, columns, True), columns[0], settings)
+    return replace(labels, x=x, white=255 if x.dtype == np.uint8 else None)
+
+
+def read_array(path: Path, name: str) -> np.ndarray:
+    """An array that was saved uncompressed is mapped, and not read."""
+    with _reading(path):
+        if path.suffix.lower() == ".npy" and name == "x":
+            return np.load(path, mmap_mode="r")
+        if path.suffix.lower() == ".npy":
+            raise InputError(f"{path.name} holds one array; save both with np.savez(file, x=, y=)")
+        with zipfile.ZipFile(path) as archive:
+            entries = {e.filename.removesuffix(".npy").lower(): e for e in archive.infolist()}
+            if (entry := entries.get(name.lower())) is None:
+                raise InputError(
+                    f"{path.name} has no array '{name}', only {', '.join(entries) or 'nothing'}; "
+                    "save it with np.savez(file, x=inputs, y=targets)"
+                )
+            if entry.compress_type == zipfile.ZIP_STORED and name == "x":
+                return _mapped(path, entry)
+            with archive.open(entry) as file:
+                return npy.read_array(file)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, struct.error) as error:
+        if "object" in str(error).lower():
+            raise InputError(
+                f"{path.name} holds Python objects, which could run code; save numbers or text"
+            ) from None
+        raise InputError(f"cannot read {path}: {error}; save it again with np.savez") from None
+
+
+def _mapped(path: Path, entry: zipfile.ZipInfo) -> np.ndarray:
+    with path.open("rb") as file:
+        # A zip entry has 30 bytes of header, which end with the lengths of two more fields.
+        file.seek(entry.header_offset + 26)
+        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+        major, _ = npy.read_magic(file)
+        read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        if dtype.hasobject:
+            raise ValueError("an array of objects")
+        if not prod(shape):
+            return np.empty(shape, dtype)
+        return np.memmap(path, dtype, "r", file.tell(), shape, "F" if is_fortran else "C")
+
+
+def as_inputs(x: np.ndarray, source: str, like: tuple[int, ...] | None = None) -> np.ndarray:
+    """(rows, inputs) or (rows, channels, height, width). `like` is a trained model's shape."""
+    if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
+        raise InputError(
+            f"{source}: x is {x.dtype} of shape {x.shape}; expected numbers of shape (rows, "
+            "columns), or images of shape (rows, height, width) with or without channels"
+        )
+    if x.ndim in (1, 3):
+        x = x[:, None]
+    elif x.ndim == 4 and x.shape[1:] != like and x.shape[3] <= 4 and x.shape[3] < x.shape[1]:
+        x = x.transpose(0, 3, 1, 2)
+    if like is not None and x.shape[1:] != like:
+        raise InputError(f"{source}: a row has the shape {x.shape[1:]}, and the model takes {like}")
+    for span in spans(len(x), x[0].size) if x.dtype.kind == "f" else ():
+        # A table may have missing values.
+        wrong = ~np.isfinite(x[span]) if x.ndim == 4 else np.isinf(x[span])
+        if wrong.any():
+            row = span.start + np.argwhere(wrong)[0][0]
+            raise InputError(f"{source}: x[{row}] has a value that is not finite; correct it")
+    x = in_memory_if_small(x)
+    if isinstance(x, np.memmap) or x.dtype in (np.uint8, np.float32, np.float64):
+        return x
+    return x.astype(np.float32 if x.ndim == 4 else np.float64)
+
+
+def _as_column(values: np.ndarray, what: str, rows: int) -> np.ndarray:
+    is_table = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "biuf"
+    if is_table and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+        values = values.argmax(axis=1)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"{what} has the shape {values.shape}; expected one value per row, {rows:,}"
+        )
+    values = values.reshape(rows)
+    if values.dtype.kind == "S":
+        return np.char.decode(values, errors="replace")
+    return values.astype(float if values.dtype.kind == "f" else values.dtype.newbyteorder("="))

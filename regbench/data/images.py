@@ -1,0 +1,79 @@
+"""A folder of images for each class, with or without train/, val/ and test/ above them."""
+
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from regbench.core.errors import InputError
+from regbench.core.text import folded, tidy
+from regbench.core.wording import counted, listed
+from regbench.data import pictures
+from regbench.data.cache import cached_bytes
+from regbench.data.dataset import PART_NAMES, TEST, TRAIN, Dataset, in_memory_if_small
+
+LONGEST_DEFAULT_SIDE = 64
+_LAYOUT = "put each class's images in a folder of its own, as in cats/1.jpg or train/cats/1.jpg"
+
+
+def load_images(root: Path, size: tuple[int, ...] | None) -> Dataset:
+    found, others = _find(root)
+    if not found:
+        raise InputError(f"{root} has no folders of images; {_LAYOUT}")
+    files, labels, parts = zip(*found, strict=True)
+    spellings = {folded(label): tidy(label) for label in reversed(labels)}
+    if len(spellings) < 2:
+        raise InputError(f"{root} has only the class '{labels[0]}'; {_LAYOUT}")
+    places = {key: place for place, key in enumerate(sorted(spellings))}
+
+    def shape() -> tuple[int, ...]:
+        shapes = pictures.describe([file for file, _, part in found if part != TEST] or files)
+        sides = np.median(shapes[:, 1:], axis=0)
+        sides = np.ceil(sides * min(1, LONGEST_DEFAULT_SIDE / sides.max()) - 1e-9)
+        height, width = (size[0], size[-1]) if size else map(int, sides)
+        return len(files), int(shapes[:, 0].max()), height, width
+
+    x = cached_bytes(
+        f"images-{_digest(root.resolve(), size)}",
+        _digest([(str(file.relative_to(root)), *_stamp(file)) for file in files]),
+        shape,
+        lambda into: pictures.decode(files, into),
+    )
+    names = listed([str(path.relative_to(root)) for path in others], most=3) if others else ""
+    note = f"left out: {counted(len(others), 'file')}, no image or in no class's folder ({names})"
+    return Dataset(
+        root.name,
+        in_memory_if_small(x),
+        np.array([places[folded(label)] for label in labels]),
+        tuple(spellings[key] for key in places),
+        parts=np.array(parts, dtype=np.int8) if any(parts) else None,
+        notes=(note,) if others else (),
+    )
+
+
+def _find(root: Path) -> tuple[list[tuple[Path, str, int]], list[Path]]:
+    """Each image with its class and its part; and the other files."""
+    tops = [path.name.lower() for path in pictures.visible(root) if path.is_dir()]
+    has_parts = any(PART_NAMES.get(name) == TRAIN for name in tops)
+    found, others = [], []
+    for file in pictures.files_under(root):
+        *folders, _ = file.relative_to(root).parts
+        part = PART_NAMES.get(folders.pop(0).lower()) if has_parts and folders else TRAIN
+        if folders and part is not None and pictures.is_picture(file):
+            found.append((file, folders[0], part))
+        else:
+            others.append(file)
+    return found, others
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    """The time of the last change catches a copy that kept its original's date."""
+    try:
+        stat = file.stat()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}; replace or remove it") from None
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _digest(*values: object) -> str:
+    return sha256(repr(values).encode()).hexdigest()[:16]

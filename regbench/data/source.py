@@ -1,0 +1,126 @@
+"""From a `data` section to its rows, whatever kind of source it names."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from regbench.config.data import NAMED_SETS, Data
+from regbench.core.errors import InputError, suggest
+from regbench.core.wording import listed
+from regbench.data.checks import Findings, check
+from regbench.data.dataset import Dataset, digest
+from regbench.data.named import load_named
+from regbench.data.partition import Allotment, Partition
+
+Kind = Literal["named set", "table", "folder of images", "file of arrays"]
+_OF_TABLES = ("target", "features", "ignore", "categories", "columns", "sheet", "missing")
+_OWN_KEYS: dict[Kind, tuple[str, ...]] = {
+    "named set": (),
+    "table": (*_OF_TABLES, "decimal", "day_first", "match_case", "task"),
+    "folder of images": ("image_size",),
+    "file of arrays": ("task",),
+}
+
+
+class Source(Protocol):
+    @property
+    def labels(self) -> Dataset:
+        """All that a split needs; the inputs may still be missing."""
+
+    def learn(self, settings: Data, training_rows: np.ndarray) -> Dataset: ...
+
+
+@dataclass(frozen=True)
+class _Ready:
+    labels: Dataset
+
+    def learn(self, settings: Data, training_rows: np.ndarray) -> Dataset:
+        return self.labels
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    data: Dataset
+    partitions: list[Partition]
+    """One, or one for each fold."""
+
+    @cached_property
+    def findings(self) -> Findings:
+        return check(self.data, self.partitions)
+
+    @cached_property
+    def held_out(self) -> str:
+        """Equal where the same rows are scored."""
+        val = np.sort(np.concatenate([rows.val for rows in self.partitions]))
+        return digest(np.array(self.data.fingerprint), val, self.partitions[0].test)
+
+    @cached_property
+    def prior(self) -> list[float]:
+        """The training rows' share of each class, or their mean."""
+        y = np.concatenate([self.data.y[rows.train] for rows in self.partitions])
+        if not self.data.classes:
+            return [float(y.mean())]
+        return (np.bincount(y, minlength=self.data.outputs) / len(y)).tolist()
+
+
+class Sources:
+    """Reads each source once, and splits it once for each way that is asked for."""
+
+    def __init__(self) -> None:
+        self.open = cache(open_source)
+        self.prepare = cache(self._prepare)
+
+    def _prepare(self, settings: Data) -> Prepared:
+        _check_keys(settings)
+        source = self.open(settings.reading)
+        allotment = Allotment.of(source.labels, settings)
+        data = source.learn(settings, allotment.training_rows)
+        return Prepared(data, allotment.partitions(data, settings))
+
+
+def kind_of(source: str) -> Kind:
+    path = Path(source)
+    if source in NAMED_SETS:
+        return "named set"
+    try:
+        is_folder, exists = path.is_dir(), path.exists()
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}; check the path") from None
+    if not exists:
+        advice = "a path in a config is relative to that config"
+        if not path.suffix:
+            advice = f"nor is any data set named '{path.name}'; {suggest(path.name, NAMED_SETS)}"
+        raise InputError(f"there is no file or folder {path}; {advice}")
+    if is_folder:
+        return "folder of images"
+    return "file of arrays" if path.suffix.lower() in (".npz", ".npy") else "table"
+
+
+def open_source(settings: Data) -> Source:
+    """Each reader brings a slow import of its own."""
+    kind = kind_of(settings.source)
+    if kind == "table":
+        from regbench.data.tables.source import TableSource
+
+        return TableSource.open(settings)
+    if kind == "folder of images":
+        from regbench.data.images import load_images
+
+        return _Ready(load_images(Path(settings.source), settings.image_size))
+    if kind == "file of arrays":
+        from regbench.data.arrays import load_arrays
+
+        return _Ready(load_arrays(settings))
+    return _Ready(load_named(settings.source))
+
+
+def _check_keys(settings: Data) -> None:
+    kind = kind_of(settings.source)
+    foreign = {key for keys in _OWN_KEYS.values() for key in keys} - set(_OWN_KEYS[kind])
+    if given := [f"`{key}`" for key, value in settings if key in foreign and value is not None]:
+        raise InputError(f"{listed(given)} cannot act on a {kind}; remove that")
+    if settings.split.columns and kind in ("named set", "folder of images"):
+        raise InputError(f"a {kind} has no column to split by; give `split` three shares")

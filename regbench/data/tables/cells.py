@@ -1,0 +1,85 @@
+"""What one cell's text can mean."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import nan
+
+from regbench.core.text import NARROW
+
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "\\n"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+NO_NUMBER = frozenset({"none", "-", "--", "–", "—", ".", "-nan"})
+"""Missing among numbers and dates, but a category like any other among words."""
+TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), 0.0),
+}
+
+_CURRENCY = r"(?:(?:US|[ACR])?[$€£¥₹]|USD|EUR|GBP|CHF)"
+_DRESSED = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?:{_CURRENCY} ?)?(?P<late>[-−])?"
+    r"(?P<body>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?[.,]?)(?P<power>[eE][-+]?[0-9]{1,3})?"
+    rf" ?(?:{_CURRENCY}|(?P<percent>%))?(?P<after>-)?(?(open)\))"
+)
+_BODIES = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}'’ ][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:{other}[0-9]{{2}})+{other}[0-9]{{3}})(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in ((".", ","), (",", r"\."))
+}
+_TO_PYTHON = {
+    ".": str.maketrans("", "", ",'’ "),
+    ",": str.maketrans(",", ".", ".'’ "),
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file writes its cells. Where None, a cell that could be read two ways is an error."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    match_case: bool = False
+
+
+def readings(text: str) -> tuple[float, float]:
+    """The number with a decimal point, and with a decimal comma; NaN where it is none."""
+    if not (match := _DRESSED.fullmatch(text if text.isascii() else text.translate(NARROW))):
+        return nan, nan
+    is_negative = match["open"] or match["late"] or match["after"] or (match["sign"] or "+") != "+"
+    # Through the exponent, 7% is exactly the 0.07 that would be typed.
+    power = int((match["power"] or "e0")[1:]) - (2 if match["percent"] else 0)
+    body, sign = match["body"], "-" if is_negative else ""
+    point, comma = (
+        float(f"{sign}{body.translate(_TO_PYTHON[mark])}e{power}") if form.fullmatch(body) else nan
+        for mark, form in _BODIES.items()
+    )
+    return point, comma
+
+
+def is_number(text: str) -> bool:
+    return any(value == value for value in readings(text))
+
+
+def decimal_mark(texts: Iterable[str], point_is_usual: bool) -> str | None:
+    """The one that most cells bear out."""
+    votes, has_doubtful_comma = 0, False
+    for text in texts:
+        point, comma = readings(text)
+        votes += (point == point) - (comma == comma)
+        has_doubtful_comma |= point == point and "," in text
+    if votes:
+        return "." if votes > 0 else ","
+    return "." if point_is_usual and not has_doubtful_comma else None
+
+
+def as_text(value: object) -> str:
+    """A workbook's or a data frame's cell, as it would be typed."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0") if value == value else ""
+    return "" if value is None else str(value)

@@ -1,0 +1,216 @@
+"""One column of a table, read as numbers, dates or categories."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from regbench.core.errors import InputError
+from regbench.core.text import NARROW, folded, tidy
+from regbench.data.tables import dates
+from regbench.data.tables.cells import MISSING, NO_NUMBER, TRUTH, Dialect, as_text, readings
+
+Kind = Literal["number", "boolean", "date", "category"]
+FEW_VALUES = 12
+"""So many different whole numbers can be the names of classes."""
+_LARGEST = 1e100
+_QUOTED = re.compile(r"""="(.*)"|'([-+]?[0-9][0-9.,]*)""")
+_NEEDLESS_END = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(.*\w)\.")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    cells: np.ndarray
+    """Float64 numbers; or, if there are `words`, indices into them."""
+    words: list[str] | None
+    lines: np.ndarray | range
+    """Each row's number in the file."""
+    source: str
+    dialect: Dialect
+
+    @classmethod
+    def of(cls, name: str, values: Any, lines: Any, source: str, dialect: Dialect) -> "Column":
+        """From a Series or an array. Floats would round a long identifier."""
+        values = pd.Series(values, copy=False)
+        kind = values.dtype.kind
+        if kind == "f" or (kind in "iu" and not (values.abs() > 2**53).any()):
+            return cls(name, values.to_numpy(float, na_value=np.nan), None, lines, source, dialect)
+        try:
+            codes, distinct = pd.factorize(values)
+        except (TypeError, NotImplementedError):
+            codes, distinct = pd.factorize(values.map(str))
+        words = [_unquoted(tidy(as_text(value))) for value in distinct]
+        # A missing value has the code -1.
+        return cls(name, codes % (len(words) + 1), [*words, ""], lines, source, dialect)
+
+    def of_rows(self, rows: np.ndarray) -> "Column":
+        return replace(self, cells=self.cells[rows], lines=np.asarray(self.lines)[rows])
+
+    def assuming(self, **dialect: Any) -> "Column":
+        return replace(self, dialect=replace(self.dialect, **dialect))
+
+    @cached_property
+    def as_words(self) -> "Column":
+        if self.words is not None:
+            return self
+        codes, distinct = pd.factorize(self.cells, use_na_sentinel=False)
+        return replace(self, cells=codes, words=list(map(as_text, distinct))).assuming(decimal=".")
+
+    def text_at(self, row: int) -> str:
+        return as_text(self.cells[row]) if self.words is None else self.words[self.cells[row]]
+
+    def is_blank(self, rows: np.ndarray | slice) -> np.ndarray:
+        if self.words is None:
+            return np.isnan(self.cells[rows])
+        return np.array([not word for word in self.words])[self.cells[rows]]
+
+    def problem(self, flags: np.ndarray, cause: str, remedy: str) -> InputError:
+        """Names the first of the flagged rows."""
+        row, others = int(flags.argmax()), np.count_nonzero(flags) - 1
+        text = self.text_at(row)
+        found = f"has '{text[:40]}'" if text else "is empty"
+        more = f" (and {others:,} more)" if others else ""
+        return InputError(
+            f"{self.source}, row {self.lines[row]}{more}: '{self.name}' {found}, {cause}; {remedy}"
+        )
+
+    def kind(self, rows: np.ndarray) -> Kind:
+        """As those rows show it. Numbers with a few stray words are numbers, and so an error."""
+        if self.words is None:
+            return "number"
+        counts = np.bincount(self.cells[rows], minlength=len(self.words)) * ~self._is_gap
+        if not counts.any():
+            return "category"
+        is_number = ~np.isnan(self._readings).all(axis=1)
+        if not counts[~is_number].any():
+            return "number"
+        used = np.flatnonzero(counts)
+        if all(self._folded[word] in TRUTH for word in used):
+            return "boolean"
+        if _is_mostly(counts, is_number):
+            return "number"
+        return "date" if _is_mostly(counts, self._is_date) else "category"
+
+    def values(self, kind: Kind, checked: np.ndarray | bool = True) -> np.ndarray:
+        """Numbers, 0 and 1, or days; NaN where missing. Only a `checked` row can be an error."""
+        if self.words is None and kind == "number":
+            values = self.cells
+            if marks := [readings(mark)[0] for mark in self.dialect.missing]:
+                values = np.where(np.isin(values, marks), np.nan, values)
+        elif self.words is None:
+            return self.as_words.values(kind, checked)
+        else:
+            read = {"number": self._numbers, "boolean": self._truths, "date": self._days}[kind]
+            meanings = np.where(self._is_gap, np.nan, read())
+            if (stray := (np.isnan(meanings) & ~self._is_gap)[self.cells] & checked).any():
+                raise self.problem(
+                    stray,
+                    f"which is no {'yes or no' if kind == 'boolean' else kind}",
+                    "correct it, list it in data.missing, or put the column in data.categories "
+                    "or data.ignore",
+                )
+            values = meanings[self.cells]
+        if (huge := (values > _LARGEST) | (values < -_LARGEST)).any():
+            if (huge & checked).any():
+                remedy = "correct it, or list it in data.missing"
+                raise self.problem(huge & checked, "which is too large to compute with", remedy)
+            values = np.where(huge, np.nan, values)
+        return values
+
+    @cached_property
+    def keys(self) -> list[str | None]:
+        """For each word, the category that it names, or None if it is missing."""
+        assert self.words is not None
+        marks = MISSING | set(map(folded, self.dialect.missing))
+        texts = self.words if self.dialect.match_case else self._folded
+        return [
+            None if low in marks else _bare(text)
+            for text, low in zip(texts, self._folded, strict=True)
+        ]
+
+    def categories(self) -> tuple[np.ndarray, list[str]]:
+        """Each row's place among the sorted keys, or -1; and those keys."""
+        column = self.as_words
+        names = sorted({key for key in column.keys if key is not None})
+        places = {key: place for place, key in enumerate(names)}
+        return np.array([places.get(key, -1) for key in column.keys])[column.cells], names  # type: ignore[arg-type]
+
+    @cached_property
+    def day_first(self) -> bool | None:
+        """What the dates themselves show counts before what was assumed."""
+        shown, doubtful = dates.order_of(self.words or ())
+        order = self.dialect.day_first if shown is None else shown
+        if order is None and doubtful and self.words:
+            raise self.problem(
+                self.cells == self.words.index(doubtful),
+                "which may have the day or the month first",
+                "set data.day_first to true or false, or write dates as 2024-12-31",
+            )
+        return order
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return [word.translate(NARROW).casefold() for word in self.words or ()]
+
+    @cached_property
+    def _is_gap(self) -> np.ndarray:
+        pairs = zip(self.keys, self._folded, strict=True)
+        is_marked = np.array([key is None or low in NO_NUMBER for key, low in pairs])
+        marks = [readings(mark)[0] for mark in self.dialect.missing]
+        return is_marked | np.isin(self._readings, marks).any(axis=1)
+
+    @cached_property
+    def _readings(self) -> np.ndarray:
+        return np.array([readings(word) for word in self.words or ()]).reshape(-1, 2)
+
+    @cached_property
+    def _is_date(self) -> np.ndarray:
+        return np.array([dates.is_date(word) for word in self.words or ()])
+
+    def _numbers(self) -> np.ndarray:
+        point, comma = self._readings.T
+        has_point, has_comma = ~np.isnan(point), ~np.isnan(comma)
+        shown = {".": (has_point & ~has_comma).any(), ",": (has_comma & ~has_point).any()}
+        marks = [mark for mark, is_shown in shown.items() if is_shown]
+        mark = marks[0] if len(marks) == 1 else self.dialect.decimal
+        if mark is None and (doubtful := has_point & has_comma & (point != comma)).any():
+            raise self.problem(
+                doubtful[self.cells],
+                "which may hold a decimal mark or a thousands separator",
+                'set data.decimal to "." or ","',
+            )
+        takes_comma = has_comma & (~has_point | (mark == ","))
+        return np.asarray(np.where(takes_comma, comma, point))
+
+    def _truths(self) -> np.ndarray:
+        return np.array([TRUTH.get((key or "").casefold(), np.nan) for key in self.keys])
+
+    def _days(self) -> np.ndarray:
+        return dates.to_days(self.words or (), self.day_first)
+
+
+def _unquoted(word: str) -> str:
+    """Without the marks that make a spreadsheet keep digits as text."""
+    match = _QUOTED.fullmatch(word) if word[:1] in "='" else None
+    return word if match is None else match[1] or match[2] or ""
+
+
+def _bare(word: str) -> str:
+    """`2.0` names the same category as `2`, and `good.` as `good`."""
+    match = _NEEDLESS_END.fullmatch(word) if word[-1] in "0." else None
+    return word if match is None else match[1] or match[2]
+
+
+def _is_mostly(counts: np.ndarray, fits: np.ndarray) -> bool:
+    """Whether the words that do not fit are strays, and not the rest of a set of names."""
+    strays, fitting = counts[~fits], counts[fits]
+    if strays.sum() <= 0.1 * counts.sum():
+        return True
+    if np.count_nonzero(strays) > 5:
+        return False
+    are_slips = strays.max() <= 2 and fitting.sum() > 2 * strays.sum()
+    return bool(are_slips or np.count_nonzero(fitting) > FEW_VALUES)

@@ -1,0 +1,157 @@
+"""Text files with separated cells. The first rows settle how pandas' C parser is to read them."""
+
+import csv
+import gzip
+import re
+import warnings
+from collections import Counter
+from io import StringIO, TextIOWrapper
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import pandas as pd
+
+from regbench.core.errors import InputError
+from regbench.core.text import decoded, folded, tidy
+from regbench.data.tables.cells import MISSING, decimal_mark, is_number
+from regbench.data.tables.layout import Grid, Layout, Reading, find_layout
+
+SEPARATORS = ("\t", ";", "|", ",", " ")
+_BLOCK_BYTES = 2**20
+_EXACT_UP_TO_BYTES = 2**23
+"""The parser that gets the 17th digit right is three times slower."""
+_FIRST_ROWS, _FIRST_CELLS = 2000, 40_000
+_GAPS = sorted({form for mark in MISSING for form in (mark, mark.upper())} | {"NaN"})
+
+
+class Raw(NamedTuple):
+    """A file's cells by position, before any is understood."""
+
+    layout: Layout
+    columns: list[pd.Series]
+    decimal: str | None
+    has_empty_cells: bool = True
+    """If the format cannot write one, a short row is an error."""
+
+
+def read_delimited(path: Path, reading: Reading) -> Raw:
+    encoding = _encoding(path)
+    with TextIOWrapper(_open(path), encoding, newline="") as file:
+        head = file.read(_BLOCK_BYTES) + file.readline(64 * _BLOCK_BYTES)
+    separator = max(SEPARATORS, key=lambda mark: _fitness(_grid(head, mark, 130), reading))
+    grid = _grid(head, separator, _FIRST_ROWS)
+    layout = find_layout(grid, reading)
+    first = list(zip_longest(*grid[layout.start :], fillvalue=""))
+    first += [()] * (len(layout.header or ()) - len(first))
+    shown = (cell for cells in first for cell in cells[: 1 + _FIRST_CELLS // 10 // len(first)])
+    decimal = reading.dialect.decimal or decimal_mark(shown, point_is_usual=separator != ";")
+    if not any(map(any, first)):
+        return Raw(layout, [], decimal)
+
+    mark = decimal or ("," if separator == ";" else ".")
+    mark = "." if mark == separator else mark
+    verbatim, names = set(map(folded, reading.verbatim)), layout.header or ()
+    plain = {
+        place
+        for place, (cells, name) in enumerate(zip_longest(first, names, fillvalue=""))
+        if _are_plain_numbers(cells, mark if mark == decimal else None)
+        and not ((folded(name) in verbatim or not names) and len(set(cells)) < 1000)
+    }
+
+    def read(numbers: set[int], **options: Any) -> pd.DataFrame:
+        with _open(path) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                encoding=encoding,
+                skiprows=layout.start,
+                names=range(len(first)),
+                dtype={place: "category" for place in range(len(first)) if place not in numbers},
+                na_values=dict.fromkeys(numbers, _GAPS),
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=separator != " ",
+                decimal=mark,
+                float_precision="round_trip" if path.stat().st_size < _EXACT_UP_TO_BYTES else None,
+                **options,
+            )
+
+    try:
+        frame = read(plain)
+        if any(frame[place].dtype.kind not in "if" for place in plain):
+            frame = read({place for place in plain if frame[place].dtype.kind in "if"})
+    except pd.errors.ParserError as error:
+        raise _explained(error, path) from None
+    return Raw(layout, [frame[place] for place in frame], decimal, separator != " ")
+
+
+def _open(path: Path) -> IO[bytes]:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
+
+
+def _encoding(path: Path) -> str:
+    """A large file is judged by the first block that is not ASCII."""
+    with _open(path) as file:
+        while (block := file.read(_BLOCK_BYTES)) and block.isascii() and b"\0" not in block:
+            pass
+        while block[-1:] > b"\x7f" and (rest := file.read(2)):
+            block += rest
+    if (text := decoded(block)) is None or "\0" in str(text):
+        raise InputError(
+            f"{path.name} is not text; save the table as CSV (UTF-8), .xlsx or Parquet"
+        )
+    return text.encoding
+
+
+def _grid(head: str, separator: str, rows: int) -> Grid:
+    lines: Any = StringIO(head.removeprefix("\ufeff"), newline="")
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    grid, cells = [], 0
+    try:
+        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), rows):
+            grid.append([tidy(cell) for cell in row])
+            if (cells := cells + len(row)) > _FIRST_CELLS and len(grid) > 12:
+                break
+    except csv.Error:
+        pass  # An open quote, which pandas will name.
+    return grid
+
+
+def _fitness(grid: Grid, reading: Reading) -> tuple[int, bool, bool, float]:
+    """The right separator finds the names, gives rows of one length, and sets numbers free."""
+    layout = find_layout(grid, reading)
+    rows = [row for row in grid[layout.start :] if any(row)] or [layout.header or []]
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    is_even = width > 1 and count >= 0.6 * len(rows)
+    fits_header = len(layout.header or rows[0]) == width
+    cells = [cell for row in rows[:20] for cell in row[:100] if cell]
+    numbers = sum(map(is_number, cells)) / max(len(cells), 1)
+    # One column of 1,5 must not become two.
+    return layout.found * (1 + fits_header), is_even and fits_header, is_even, numbers
+
+
+def _are_plain_numbers(cells: Any, mark: str | None) -> bool:
+    """Those that pandas reads as we would: no separators, signs of currency or leading zeros."""
+    fraction = rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?" if mark else ""
+    form = re.compile(rf"[-+]?(?:0|[1-9]\d{{0,14}}){fraction}", re.ASCII)
+    return all(form.fullmatch(cell) or cell in _GAPS for cell in cells)
+
+
+def _explained(error: Exception, path: Path) -> InputError:
+    if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+        return too_long(path.name, int(match[2]), int(match[3]), int(match[1]))
+    if match := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+        return InputError(
+            f"{path.name}, row {int(match[1]) + 1}: a quote is opened and never closed; close it"
+        )
+    return InputError(f"{path.name} cannot be read ({str(error).strip()}); save it again as CSV")
+
+
+def too_long(source: str, line: int, cells: int, names: int) -> InputError:
+    return InputError(
+        f"{source}, row {line}: {cells} cells stand under {names} columns; put a cell that holds "
+        "the separator in quotes, or give every column a name"
+    )

@@ -1,0 +1,102 @@
+"""Finding the header among the first rows of a file, which may start with titles."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from regbench.core.errors import InputError
+from regbench.core.text import folded
+from regbench.data.tables.cells import MISSING, NO_NUMBER, Dialect, is_number
+
+Grid = list[list[str]]
+MOST_TITLE_ROWS = 100
+_ROWS_JUDGED = 30
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the caller knows of a table before it is read."""
+
+    names: tuple[str, ...] = ()
+    """Some that its header should have."""
+    headers: tuple[tuple[str, ...], ...] = ()
+    """Names for a file that has none; the first list of the right length counts."""
+    verbatim: tuple[str, ...] = ()
+    """Columns whose cells matter as they were typed."""
+    sheet: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    usual_decimal: str | None = None
+    """For a file that does not show its own."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int
+    """The first row of data."""
+    header: list[str] | None
+    found: int
+    """How many of the expected names the header has."""
+
+
+def find_layout(grid: Grid, reading: Reading) -> Layout:
+    """The header is the row with the expected names, or else the first full row, unless that
+    looks like the ones below it."""
+    filled = [sum(map(bool, row)) for row in grid]
+    usual = Counter(count for count in filled if count).most_common()
+    if not usual:
+        return Layout(len(grid), None, 0)
+    least = max(0.6 * max(count for count, rows in usual if 2 * rows > usual[0][1]), 1)
+    full = [index for index, count in enumerate(filled[:MOST_TITLE_ROWS]) if count >= least] or [0]
+    expected = set(map(folded, reading.names))
+    found = [len(expected & {folded(cell.lstrip("#")) for cell in grid[index]}) for index in full]
+    best = full[found.index(max(found))]
+    # A target such as `3` is a position, unless a row of names has it.
+    if max(found) and (not all(map(is_number, expected)) or _is_header(grid, best)):
+        return Layout(best + 1, _without_comment_mark(grid, best), max(found))
+    widest = max(filled[index] for index in full[:5])
+    headers = [i for i in full[:5] if filled[i] >= widest - 1 and _is_header(grid, i)]
+    if headers and (headers[0] == full[0] or filled[full[0]] < widest):
+        return Layout(headers[0] + 1, _without_comment_mark(grid, headers[0]), 0)
+    return Layout(full[0], None, 0)
+
+
+def _is_header(grid: Grid, index: int) -> bool:
+    row, below = grid[index], grid[index + 1 : index + 1 + _ROWS_JUDGED]
+    if len(row) > 2 and row == [str(place) for place in range(len(row))]:
+        return True
+    over_numbers, recurs = [], False
+    for cell, cells in zip(row, zip_longest(*below, fillvalue=""), strict=False):
+        known = [text for text in cells if not _is_gap(text)]
+        if known and not _is_gap(cell):
+            recurs |= cell in known
+            if sum(map(is_number, known)) > 0.8 * len(known):
+                over_numbers.append(not is_number(cell))
+    if over_numbers:
+        return all(over_numbers) or (any(over_numbers) and not recurs and over_numbers[0])
+    return not recurs and not any(map(is_number, row))
+
+
+def _is_gap(text: str) -> bool:
+    return text.casefold() in MISSING | NO_NUMBER
+
+
+def _without_comment_mark(grid: Grid, index: int) -> list[str]:
+    """NumPy writes `# ` before a header."""
+    first, *rest = grid[index]
+    if first == "#" and index + 1 < len(grid) and len(grid[index + 1]) == len(rest):
+        return rest
+    return [first.removeprefix("# "), *rest]
+
+
+def check_is_a_table(path: Path) -> None:
+    suffixes = "".join(path.suffixes).lower()
+    if suffixes.endswith((".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".7z", ".rar")):
+        raise InputError(f"{path.name} is an archive; unpack it, and name the table or the folder")
+    if suffixes.endswith((".json", ".jsonl", ".yaml", ".yml", ".pkl", ".pickle", ".pdf", ".docx")):
+        raise InputError(f"{path.name} is no table; save the data as CSV, .xlsx or Parquet")
+
+
+def place_names(count: int) -> Sequence[str]:
+    return [f"column{place}" for place in range(1, count + 1)]

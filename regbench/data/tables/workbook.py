@@ -1,0 +1,70 @@
+"""Spreadsheets."""
+
+from pathlib import Path
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from regbench.core.errors import InputError, suggest
+from regbench.core.text import folded, tidy
+from regbench.core.wording import listed
+from regbench.data.tables.cells import as_text, decimal_mark
+from regbench.data.tables.delimited import Raw
+from regbench.data.tables.layout import MOST_TITLE_ROWS, Reading, find_layout
+
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_workbook(path: Path, reading: Reading) -> Raw:
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in _candidates(book, reading.sheet, path)
+            }
+    except CalamineError as error:
+        raise InputError(
+            f"{path.name} cannot be read as a workbook ({error}); save it again, with no password"
+        ) from None
+    heads = {
+        name: [[tidy(as_text(cell)) for cell in row] for row in rows[: 2 * MOST_TITLE_ROWS]]
+        for name, rows in sheets.items()
+    }
+    layouts = {name: find_layout(head, reading) for name, head in heads.items()}
+    merits = {
+        name: (layout.found, len(sheets[name]) > layout.start and len(heads[name][0]) > 1)
+        for name, layout in layouts.items()
+    }
+    best = [name for name in sheets if merits[name] == max(merits.values())]
+    if len(best) > 1 and any(merits[best[0]]):
+        names = listed([f"'{name}'" for name in best])
+        raise InputError(f"{path.name} has tables on the sheets {names}; name one in data.sheet")
+    layout, head = layouts[best[0]], heads[best[0]]
+    typed = (cell for row in head[layout.start :] for cell in row)
+    decimal = reading.dialect.decimal or decimal_mark(typed, point_is_usual=True)
+    return Raw(
+        layout, list(map(_series, zip(*sheets[best[0]][layout.start :], strict=True))), decimal
+    )
+
+
+def _candidates(book: CalamineWorkbook, sheet: str | None, path: Path) -> list[str]:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets]
+    if sheet is None:
+        return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible] or names
+    if named := [name for name in names if folded(name) == folded(sheet)]:
+        return named
+    raise InputError(f"{path.name} has no sheet '{sheet}'; {suggest(sheet, names)}")
+
+
+def _series(cells: tuple[object, ...]) -> pd.Series:
+    """A real number beside text gets another zero, so that 1.234 cannot be read as 1,234."""
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pd.Series([None if cell == "" else cell for cell in cells], dtype=float)
+    return pd.Series(
+        [
+            f"{text}0" if type(cell) is float and text[-4:-3] == "." and "e" not in text else text
+            for cell, text in zip(cells, map(as_text, cells), strict=True)
+        ],
+        dtype=object,
+    )

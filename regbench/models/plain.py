@@ -1,0 +1,69 @@
+"""One member as ordinary torch.nn layers."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from regbench.models.layers import Activation, Norm
+
+Tensors = Mapping[str, Tensor]
+"""One member's, by name."""
+PlainLayer = tuple[str, Callable[[Tensors], nn.Module]]
+
+ACTIVATIONS: dict[Activation, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "elu": nn.ELU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+}
+
+
+class Residual(nn.Module):
+    def __init__(self, branch: nn.Module, shortcut: nn.Module) -> None:
+        super().__init__()
+        self.branch, self.shortcut = branch, shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.branch(x) + self.shortcut(x)
+
+
+class FlattenChannelsLast(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+
+def sequence(layers: Sequence[PlainLayer], tensors: Tensors) -> nn.Sequential:
+    named = (
+        (name.replace(".", "_") or str(place), make(tensors))
+        for place, (name, make) in enumerate(layers)
+    )
+    return nn.Sequential(OrderedDict(named))
+
+
+def filled(name: str, make: Callable[..., nn.Module]) -> PlainLayer:
+    """A layer whose tensors are the member's of that name."""
+
+    def build(tensors: Tensors) -> nn.Module:
+        module = make(device="meta")
+        state = {
+            key: torch.tensor(0) if key == "num_batches_tracked" else tensors[f"{name}.{key}"]
+            for key in module.state_dict()
+        }
+        module.load_state_dict(state, assign=True)
+        return module
+
+    return name, build
+
+
+def norm(kind: Norm, shape: tuple[int, ...]) -> Callable[..., nn.Module]:
+    if len(shape) == 1:
+        return partial(nn.LayerNorm if kind == "layer" else nn.BatchNorm1d, shape[0])
+    return (
+        partial(nn.GroupNorm, 1, shape[0]) if kind == "layer" else partial(nn.BatchNorm2d, shape[0])
+    )

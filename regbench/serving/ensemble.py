@@ -1,0 +1,72 @@
+"""A run's members with their preprocessing, as one ordinary module."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regbench.models.plain import Tensors
+
+
+class Member(nn.Module):
+    """From inputs in the data's own units to the classes' chances, or to the number."""
+
+    fill: Tensor | None
+    mean: Tensor
+    sd: Tensor
+    target_mean: Tensor
+    target_sd: Tensor
+
+    def __init__(self, network: nn.Module, tensors: Tensors, has_classes: bool) -> None:
+        super().__init__()
+        self.network, self.has_classes = network, has_classes
+        for name in ("fill", "mean", "sd", "target_mean", "target_sd"):
+            self.register_buffer(name, tensors.get(f"scaling.{name}"))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.mean.dtype)
+        if self.fill is not None:
+            x = torch.where(x.isnan(), self.fill, x)
+        x = ((x - self.mean) / self.sd).to(next(self.network.parameters()).dtype)
+        outputs = self.network(x)
+        if self.has_classes:
+            return outputs.softmax(dim=1)
+        return outputs.reshape(-1) * self.target_sd + self.target_mean
+
+
+class Ensemble(nn.Module):
+    """The mean of its members: (rows, classes) of chances, or (rows,) of numbers.
+
+    It takes (rows, *shape): a table's `inputs` with NaN where one is missing, or images with the
+    pixel values of the training data. `encode` makes those from a file or a data frame.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[Member],
+        shape: Sequence[int],
+        classes: Sequence[str],
+        inputs: Sequence[str],
+        encoding: str | None,
+    ) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+        self.shape, self.classes, self.inputs = tuple(shape), tuple(classes), tuple(inputs)
+        self.encoding = encoding
+
+    def each(self, x: Tensor) -> Tensor:
+        """Every member's answer, along a first axis."""
+        return torch.stack([member(x) for member in self.members])
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean = self.each(x).mean(dim=0)
+        return mean.to(x.dtype) if x.is_floating_point() else mean
+
+    def encode(self, data: str | PathLike[str] | Any) -> Tensor:
+        """The inputs in a table, a folder of images, an image, an array or a data frame."""
+        from regbench.serving.inputs import read_inputs
+
+        return torch.from_numpy(np.array(read_inputs(data, self).x))

@@ -1,0 +1,97 @@
+"""A run as one file that needs no regbench."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from regbench.core.errors import InputError
+from regbench.core.extras import require
+from regbench.core.files import write_output
+from regbench.serving.ensemble import Ensemble
+from regbench.serving.loading import load
+
+
+def export(
+    run: str | PathLike[str],
+    file: str | PathLike[str],
+    *,
+    member: int | str | None = None,
+    factory: str | None = None,
+) -> Path:
+    """Write `regbench.load(run)` as ONNX (.onnx) or as a `torch.export` program (.pt2).
+
+    It takes float32 rows, any number at a time.
+    """
+    path = Path(file)
+    writers = {".onnx": _onnx, ".pt2": _program}
+    if path.suffix.lower() not in writers:
+        raise InputError(f"{path.name}: the file's name picks the format; end it in .onnx or .pt2")
+    if path.suffix.lower() == ".onnx":
+        require("onnx", "writing ONNX", "onnx", "onnxscript")
+    model = load(run, member=member, factory=factory).requires_grad_(False)
+    facts: dict[str, Any] = {"classes": model.classes, "inputs": model.inputs, "shape": model.shape}
+    facts["encoding"] = model.encoding and json.loads(model.encoding)
+    try:
+        with _quietly():
+            content = writers[path.suffix.lower()](model, json.dumps(facts))
+    except Exception as error:
+        if factory is None:
+            raise
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise InputError(
+            f"PyTorch cannot export this model ({cause}); use it through regbench.load"
+        ) from error
+    write_output(path, content)
+    return path
+
+
+def _traced(model: Ensemble) -> Any:
+    example = torch.zeros(3, *model.shape)
+    return torch.export.export(model, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+
+
+def _program(model: Ensemble, facts: str) -> bytes:
+    program = _traced(model)
+    for node in program.graph.nodes:
+        # They would give away the paths of this machine.
+        node.meta.pop("stack_trace", None)
+    torch.export.save(program, buffer := BytesIO(), extra_files={"regbench.json": facts})
+    return buffer.getvalue()
+
+
+def _onnx(model: Ensemble, facts: str) -> bytes:
+    for member in model.members:
+        # ONNX Runtime has few layers in float64.
+        member.get_submodule("network").float()
+    program = torch.onnx.export(
+        _traced(model),
+        input_names=["x"],
+        output_names=["probabilities" if model.classes else "prediction"],
+        dynamic_shapes=({0: "rows"},),
+        verbose=False,
+    )
+    assert program is not None
+    program.model.metadata_props["regbench"] = facts
+    for node in program.model.graph:
+        node.metadata_props.clear()
+    return program.model_proto.SerializeToString()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporters warn about their own internals."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

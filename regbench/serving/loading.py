@@ -1,0 +1,71 @@
+"""From a run folder to a module. None of the folder's own code is run."""
+
+from os import PathLike
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+
+from regbench.core.errors import InputError, suggest
+from regbench.core.results import MemberSummary
+from regbench.models import Model
+from regbench.serving.ensemble import Ensemble, Member
+from regbench.store.folder import WEIGHTS, RunFolder
+from regbench.store.summary import Summary
+
+
+def load(
+    run: str | PathLike[str], *, member: int | str | None = None, factory: str | None = None
+) -> Ensemble:
+    """A run's sound members as one `nn.Module`, on the CPU and in evaluation mode.
+
+    `member` picks a seed, or one member by a key such as `seed0-fold2`. A custom model needs
+    `factory`, as FILE.py:FUNCTION.
+    """
+    folder = RunFolder(Path(run))
+    summary = folder.summary()
+    data, chosen = summary.data, _chosen(summary, member)
+    model = _model(summary, factory, folder.path)
+    network = model.build(tuple(data.shape), len(data.classes) or 1)
+    weights, facts = folder.weights(summary)
+    members = []
+    for key in (member.key for member in chosen):
+        tensors = {name: torch.from_numpy(array.copy()) for name, array in weights[key].items()}
+        try:
+            members.append(Member(network.as_module(tensors), tensors, bool(data.classes)))
+        except (KeyError, RuntimeError) as error:
+            remedy = "give the factory that it was trained with" if factory else "train it again"
+            detail = " ".join(str(error).split())[:200]
+            raise InputError(
+                f"{folder.path}: {WEIGHTS} does not fit the model ({detail}); {remedy}"
+            ) from None
+    return Ensemble(members, data.shape, data.classes, facts.inputs, facts.encoding).eval()
+
+
+def _chosen(summary: Summary, member: int | str | None) -> list[MemberSummary]:
+    if not summary.sound:
+        raise InputError(f"every member of {summary.title} diverged; lower training.lr")
+    names = {m.key: (m.key, str(m.seed), f"seed{m.seed}") for m in summary.sound}
+    if chosen := [m for m in summary.sound if member is None or str(member) in names[m.key]]:
+        return chosen
+    raise InputError(f"the run has no sound member '{member}'; {suggest(str(member), names)}")
+
+
+def _model(summary: Summary, factory: str | None, path: Path) -> Model:
+    settings = summary.section("model")
+    if "factory" in settings:
+        if factory is None:
+            raise InputError(
+                f"{path} has a model of its user's own, and opening a run executes no code; "
+                f"name its file, as in --factory {Path(str(settings['factory'])).name}"
+            )
+        file, _, function = factory.rpartition(":")
+        if not (file.endswith(".py") and function.isidentifier()):
+            raise InputError(f"--factory: expected FILE.py:FUNCTION, got '{factory}'")
+        settings["factory"] = f"{Path(file).expanduser().resolve()}:{function}"
+    elif factory is not None:
+        raise InputError(f"{path} has a built-in model; leave --factory out")
+    try:
+        return TypeAdapter(Model).validate_python(settings)
+    except ValidationError:
+        raise InputError(f"{path}: its model is unknown or damaged; upgrade regbench") from None

@@ -1,0 +1,49 @@
+"""Predicting for new rows."""
+
+from collections.abc import Sequence
+from math import prod
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regbench.serving.inputs import read_inputs
+from regbench.serving.loading import load
+
+_VALUES_AT_ONCE = 2**18
+
+
+def predict(
+    run: str | PathLike[str],
+    data: Any,
+    *,
+    member: int | str | None = None,
+    factory: str | None = None,
+    keep: Sequence[str] = (),
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """A row for each row of `data`: a file, a folder of images, a data frame or an array.
+
+    It has `prediction`, and each class's `probability_<class>` or the members' `spread`. `keep`
+    names columns of a table to pass through.
+    """
+    model = load(run, member=member, factory=factory)
+    keep = [keep] if isinstance(keep, str) else keep
+    x, labels = read_inputs(data, model, keep, sheet)
+    step = max(16, min(4096, _VALUES_AT_ONCE // prod(model.shape)))
+    means, spreads = [], []
+    with torch.no_grad():
+        for first in range(0, len(x), step):
+            each = model.each(torch.from_numpy(x[first : first + step].astype(float))).double()
+            means.append(each.mean(dim=0).numpy())
+            spreads.append(each.std(dim=0, correction=int(len(each) > 1)).numpy())
+    mean = np.concatenate(means)
+    if model.classes:
+        answers = {"prediction": np.array(model.classes, dtype=object)[mean.argmax(axis=1)]}
+        answers |= {f"probability_{name}": mean[:, i] for i, name in enumerate(model.classes)}
+    else:
+        answers = {"prediction": mean, "spread": np.concatenate(spreads)}
+    labels = {f"{name} (input)" if name in answers else name: v for name, v in labels.items()}
+    return pd.DataFrame(labels | answers)
