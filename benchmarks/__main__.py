@@ -5,8 +5,8 @@ import argparse
 import torch
 
 from benchmarks import augmentation, convolutions, methods, mlps, tables
+from regbench.core.memory import keep_freed_memory
 from regbench.training.device import choose_device
-from regbench.training.execute import keep_freed_memory
 
 PARTS = {
     "mlps": mlps,

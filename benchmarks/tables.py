@@ -10,12 +10,13 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-COLUMNS, REPEATS = 20, 3
+COLUMNS, REPEATS = 20, 5
+KINDS = ("all digits", "four decimals", "mixed")
 
 
 def table(device):
     yield "Table", "Rows", "read_csv, s", "regbench, s", "Time", "Peak memory over the array's"
-    cases = [("numbers", 100_000), ("numbers", 1_000_000), ("mixed", 1_000_000)]
+    cases = [("all digits", 100_000), *((kind, 1_000_000) for kind in KINDS)]
     for kind, rows in cases:
         with TemporaryDirectory() as folder:
             path = Path(folder) / "table.csv"
@@ -35,9 +36,11 @@ def table(device):
 
 
 def made(kind, rows):
-    """Numbers with four decimals; when mixed, also categories, dates and missing values."""
+    """When mixed, it has four decimals, categories, dates and missing values."""
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(rows, COLUMNS)).round(4)).add_prefix("x")
+    frame = pd.DataFrame(
+        random.normal(size=(rows, COLUMNS)).round(20 if kind == "all digits" else 4)
+    ).add_prefix("x")
     frame["label"] = (frame.x0 + frame.x1 + random.normal(size=rows) > 0).astype(int)
     if kind == "mixed":
         frame["x2"] = random.choice(["north", "east", "south", "west"], rows)

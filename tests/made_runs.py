@@ -12,7 +12,9 @@ from regbench.store.folder import RunFolder, folder_name
 from regbench.store.summary import Summary, Timing
 
 
-def made_run(name, wrong, test=None, methods=None, first_seed=0, held_out="same", **fields):
+def made_run(
+    name, wrong, test=None, methods=None, first_seed=0, held_out="same", units=None, **fields
+):
     """`wrong` and `test` are (seeds, rows) of mistakes."""
     members, outcomes = [], {}
     for index, val in enumerate(wrong):
@@ -21,7 +23,9 @@ def made_run(name, wrong, test=None, methods=None, first_seed=0, held_out="same"
         member = MemberSummary(seed=first_seed + index, fold=None, status="ok", epochs=1, **scores)
         members.append(member)
         outcomes[member.key] = {
-            part: Outcome(np.arange(len(rows)), np.zeros(len(rows)), 1.0 * rows, 1 * rows)
+            part: Outcome(
+                np.arange(len(rows)), np.zeros(len(rows)), 1.0 * rows, 1 * rows, units=units
+            )
             for part, rows in parts.items()
         }
     sizes = dict.fromkeys(("train", "val", "test"), wrong.shape[1])

@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from helpers import ROOT, assert_same, members, needs_cuda, stored, tiny_images, train
 from test_graphs import assert_replay_equals_running
 
@@ -40,7 +41,7 @@ MODELS = {
     "custom conv": {"factory": f"{NETS}:Conv"},
 }
 BASE = {
-    "data": {"source": "made"},
+    "data": {"source": "wine"},
     "training": {"epochs": 4, "batch_size": 16, "lr": 0.05, "precision": "float64"},
     "seeds": [1],
 }
@@ -99,7 +100,7 @@ def test_method(key, model):
     # A run without the method gives these weights the same score.
     fit = stack[3].fit
     weights = {
-        name: stored(stack).new_tensor(array[None], dtype=fit.dtype)
+        name: torch.tensor(array[None], dtype=fit.dtype)
         for name, array in active.tensors.items()
         if not name.startswith("scaling.")
     }

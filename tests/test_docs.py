@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from helpers import ROOT
+from sample_table import patients, saved
 
 from regbench.config.keys import keys_at
 from regbench.config.load import load
@@ -20,11 +21,13 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/config.md", "docs/models.md", "docs/methods/README.md"]
+    "page",
+    ["README.md", "docs/config.md", "docs/data.md", "docs/models.md", "docs/methods/README.md"],
 )
 def test_configs_are_sound(page, write):
     shutil.copy(ROOT / "configs/mnist_baseline.yaml", ".")
     write("my_net.py", blocks("docs/models.md", "python")[0])
+    saved(patients(), "patients.csv")
     assert blocks(page, "yaml")
     for text in blocks(page, "yaml"):
         data = "" if re.search("^(data|extends):", text, re.M) else "data: {source: wine}\n"
@@ -34,6 +37,8 @@ def test_configs_are_sound(page, write):
 def test_the_python_example_runs(write, capsys):
     exec(blocks("docs/runs.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("run-l2=")
+    exec(blocks("docs/predict.md", "python")[0], {})
+    assert capsys.readouterr().out.endswith("torch.Size([2, 3])\n")
 
 
 @pytest.mark.parametrize(

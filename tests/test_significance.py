@@ -1,13 +1,18 @@
 """The test behind `compare`: its formula, its false claims and its power."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_runs import made_run
-from scipy import stats
+from scipy import signal, stats
 
+from regbench.analysis.quote import quote
 from regbench.analysis.ranking import rank
 from regbench.analysis.significance import CrossedTest, holm
 from regbench.core.metrics import METRICS, Outcome
+from regbench.data.dataset import Dataset
+from regbench.data.split import Parts, units
 from regbench.stopping.best_epoch import BestEpoch, CrossFit
 
 ROWS, ERROR = 360, METRICS["error"]
@@ -74,8 +79,9 @@ def mistakes(random, hardness, seeds, epochs=1, gain=0.0):
     return level + random.normal(0, 0.3, (epochs, seeds, ROWS)) - gain > 1.65
 
 
-def at_best_epoch(wrong, cross_fitted):
-    outcomes = [Outcome(np.arange(ROWS), np.zeros(ROWS), 1.0 * each, 1 * each) for each in wrong]
+def at_best_epoch(wrong, cross_fitted, units=None):
+    rows = np.arange(ROWS), np.zeros(ROWS)
+    outcomes = [Outcome(*rows, 1.0 * each, 1 * each, units=units) for each in wrong]
     best, cross_fit = BestEpoch(ERROR, wrong.shape[1]), CrossFit(ERROR, outcomes[0])
     for epoch, outcome in enumerate(outcomes, start=1):
         best.offer(epoch, ERROR(outcome))
@@ -118,3 +124,59 @@ def test_the_simulation_does_fool_an_epoch_picked_on_the_same_rows():
 
 def test_a_planted_difference_is_found():
     assert claims(200, seeds=5, gain=0.3) > 0.85
+
+
+def dependent_rows(kind, random):
+    """Each row's unit, and a maker of noise that rows share within a group or with the past."""
+    if kind == "time":
+        data = Dataset("made", np.empty((ROWS, 0)), np.zeros(ROWS), times=np.arange(ROWS))
+        blocks = units(data, Parts(np.arange(0), np.arange(ROWS), np.arange(0)))
+        return blocks, lambda *size: signal.lfilter(
+            [0.6], [1, -0.8], random.normal(size=(*size, ROWS))
+        )
+    sizes = np.full(ROWS, 4) if kind == "equal groups" else random.geometric(0.2, ROWS)
+    groups = np.repeat(np.arange(ROWS), sizes)[:ROWS]
+    return groups, lambda *size: random.normal(size=(*size, ROWS))[..., groups]
+
+
+def claims_on_dependent_rows(kind, trials, epochs=1, knows_units=True):
+    random, count = np.random.default_rng(0), 0
+    for _ in range(trials):
+        unit_of, shared = dependent_rows(kind, random)
+        known, hardness, runs = unit_of if knows_units else None, shared(), []
+        for name, length in (("a", 1), ("b", epochs)):
+            level = hardness + 0.5 * shared() + 0.3 * shared(5) + 0.3 * shared(length, 5)
+            wrong = level + random.normal(0, 0.3, level.shape) > 1.2
+            runs.append(made_run(name, at_best_epoch(wrong, True, known), units=known))
+        count += any(s.verdict in ("better", "worse") for s in rank(runs, ERROR, None, False).runs)
+    print(f"{kind}, {epochs} epochs, units known: {knows_units}: {count / trials:.1%}")
+    return count / trials
+
+
+@pytest.mark.parametrize("kind", ["equal groups", "unequal groups", "time"])
+def test_false_claims_stay_low_with_groups_and_blocks_of_time(kind):
+    assert claims_on_dependent_rows(kind, 1000) <= 0.06
+    assert claims_on_dependent_rows(kind, 1000, epochs=6) <= 0.06
+    assert claims_on_dependent_rows(kind, 300, knows_units=False) > 0.12
+
+
+@pytest.mark.parametrize("kind", ["rows", "unequal groups", "numbers"])
+def test_the_quoted_interval_covers_the_truth(kind):
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(1000):
+        unit_of, shared = dependent_rows(kind, random) if "groups" in kind else (None, None)
+        errors = (shared() if shared else random.normal(size=ROWS))[None].repeat(3, axis=0)
+        run = made_run("a", errors if kind == "numbers" else errors > 1.5, units=unit_of)
+        run.summary.data.prior = [0.5]
+        if kind == "numbers":
+            run.summary.data.classes = []
+        else:
+            run.summary.data.prior *= 2
+            for parts in run.outcomes.values():
+                test = parts["test"]
+                chances = np.eye(2)[test.prediction].T * 9 - 9
+                parts["test"] = replace(test, target=test.target.astype(int), log_chances=chances)
+        low, high = quote(run, METRICS["mse" if kind == "numbers" else "error"]).ci
+        covered += low < (1 if kind == "numbers" else stats.norm.sf(1.5)) < high
+    print(f"{kind}: covered in {covered / 1000:.1%}")
+    assert 0.92 <= covered / 1000 <= 0.98

@@ -93,12 +93,12 @@ def _interval(
     outcome: Outcome, metric: Metric, score: float, by_seed: list[float]
 ) -> tuple[float, float] | None:
     """Wilson's for a share. Otherwise t on the log of the shortfall, since errors are skewed."""
-    variance, units = _variance_over_rows(outcome, metric)
+    variance, units, freedom = _variance_over_rows(outcome, metric)
     if len(by_seed) > 1:
         variance += np.var(by_seed, ddof=1) / len(by_seed)
     if units < 2 or not np.isfinite(variance):
         return None
-    t = stdtrit(units - 1, 1 - ALPHA / 2)
+    t = stdtrit(freedom, 1 - ALPHA / 2)
     if metric.is_share or metric.needs_ranks:
         # As many independent rows as would have this variance.
         rows = score * (1 - score) / variance if variance and 0 < score < 1 else units
@@ -111,15 +111,19 @@ def _interval(
     return low, high
 
 
-def _variance_over_rows(outcome: Outcome, metric: Metric) -> tuple[float, int]:
-    """Of the score, and the number of units that it rests on."""
+def _variance_over_rows(outcome: Outcome, metric: Metric) -> tuple[float, int, float]:
+    """Of the score; the units that it rests on; and its degrees of freedom."""
     units = outcome.rows if outcome.units is None else outcome.units
     distinct, unit_of = np.unique(units, return_inverse=True)
     if len(distinct) < 2:
-        return np.nan, 1
+        return np.nan, 1, 0
     if metric.per_row:
         scores = by_unit(metric.per_row(outcome).astype(float), outcome.units)
-        return float(scores.var(ddof=1)) / len(scores), len(scores)
+        freedom, squares = len(scores) - 1.0, np.square(scores - scores.mean())
+        if outcome.units is not None and squares.var():
+            # Satterthwaite's: a few large groups may hold most of the errors.
+            freedom = min(freedom, 2 * len(scores) * squares.mean() ** 2 / squares.var())
+        return float(scores.var(ddof=1)) / len(scores), len(scores), freedom
     groups = min(len(distinct), JACKKNIFE_GROUPS)
     without = [metric(outcome.of_rows(unit_of % groups != group)) for group in range(groups)]
-    return float(np.var(without)) * (groups - 1), groups
+    return float(np.var(without)) * (groups - 1), len(distinct), groups - 1

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from regbench.core.grouping import group_by
+from regbench.core.parallel import in_parallel
 from regbench.core.wording import listed
 from regbench.data.dataset import Dataset, spans
 from regbench.data.partition import Partition
@@ -47,10 +48,13 @@ def _row_hashes(data: Dataset) -> np.ndarray:
     words = -(-width * data.x.itemsize // 4)
     factors = np.random.SFC64(0).random_raw(words + 2)
     hashes = data.y.astype(float).view(np.uint32).reshape(-1, 2) @ factors[-2:]
-    for span in spans(len(hashes), words):
+
+    def add_inputs(span: slice) -> None:
         raw = np.ascontiguousarray(data.x[span]).reshape(-1, width).view(np.uint8)
         raw = np.pad(raw, ((0, 0), (0, -raw.shape[1] % 4))) if raw.shape[1] % 4 else raw
         hashes[span] += np.einsum("ij,j->i", raw.view(np.uint32), factors[:-2])
+
+    in_parallel(add_inputs, spans(len(hashes), width))
     return hashes
 
 

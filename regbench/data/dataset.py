@@ -1,15 +1,18 @@
 """A data set in memory, or mapped into it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from math import prod
+from typing import TypeVar
 
 import numpy as np
+from xxhash import xxh3_128
 
+from regbench.core.parallel import in_parallel
 from regbench.core.setup import Task
 
+T = TypeVar("T")
 TRAIN, VAL, TEST, UNUSED = range(4)
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), TRAIN),
@@ -68,8 +71,7 @@ class Dataset:
 
     @cached_property
     def has_gaps(self) -> bool:
-        blocks = () if self.has_images else spans(len(self.x), self.shape[0])
-        return any(np.isnan(self.x[span]).any() for span in blocks)
+        return not self.has_images and bool(np.isnan(self.x.max()))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -77,10 +79,11 @@ class Dataset:
         labels = (self.y, self.parts, self.groups, self.times, np.array(self.classes))
         return digest(inputs, *(values for values in labels if values is not None))
 
-    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Copies of the rows' inputs, a few at a time."""
-        for span in spans(len(rows), prod(self.shape)):
-            yield self.x[rows[span]]
+    def for_blocks(self, work: Callable[[np.ndarray], T], rows: np.ndarray) -> list[T]:
+        """What becomes of copies of the rows' inputs, a few rows at a time."""
+        return in_parallel(
+            lambda span: work(self.x[rows[span]]), spans(len(rows), prod(self.shape))
+        )
 
 
 def spans(rows: int, width: int) -> Iterator[slice]:
@@ -90,7 +93,7 @@ def spans(rows: int, width: int) -> Iterator[slice]:
 
 
 def digest(*arrays: np.ndarray) -> str:
-    content = sha256()
+    content = xxh3_128()
     for array in map(np.atleast_1d, arrays):
         content.update(f"{array.dtype}{array.shape}".encode())
         for span in spans(len(array), prod(array.shape[1:])):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from regbench.core.errors import InputError
+from regbench.core.parallel import in_parallel
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
@@ -18,7 +18,6 @@ SUFFIXES = frozenset(
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
-_FILES_PER_TASK = 64
 T = TypeVar("T")
 
 
@@ -86,23 +85,15 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _for_each(work: Callable[[int], T], count: int) -> list[T]:
-    """On all cores. Every file that fails is named, not just the first."""
-    problems: dict[int, str] = {}
+    """Every file that fails is named, not just the first."""
 
-    def some(first: int) -> list[T]:
-        results = []
-        for place in range(first, min(first + _FILES_PER_TASK, count)):
-            try:
-                results.append(work(place))
-            except InputError as error:
-                problems[place] = str(error)
-        return results
+    def attempt(place: int) -> T | InputError:
+        try:
+            return work(place)
+        except InputError as error:
+            return error
 
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        done = [each for part in pool.map(some, range(0, count, _FILES_PER_TASK)) for each in part]
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if problems:
-        raise InputError(*(problems[place] for place in sorted(problems)))
-    return done
+    results = in_parallel(attempt, range(count), run=32)
+    if problems := [str(result) for result in results if isinstance(result, InputError)]:
+        raise InputError(*problems)
+    return [result for result in results if not isinstance(result, InputError)]

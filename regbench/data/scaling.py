@@ -1,7 +1,8 @@
 """The preprocessing that a member learns from its training rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -43,57 +44,75 @@ class Scaling:
 
 
 def fit_scaling(data: Dataset, rows: np.ndarray, standardize: bool) -> Scaling:
-    target_mean, target_sd = ([0.0], [1.0]) if data.classes else moments([data.y[rows, None]])
+    target_mean, target_sd = (
+        ([0.0], [1.0]) if data.classes else Moments.of(data.y[rows, None]).mean_and_sd
+    )
     target = float(target_mean[0]), float(target_sd[0]) or 1.0
     if data.has_images:
         return _of_images(data, rows, standardize, target)
-    mean, spread = moments(data.blocks(np.sort(rows)))
+    mean, spread = reduce(add, data.for_blocks(Moments.of, np.sort(rows))).mean_and_sd
     # Scaled up, a rare category would be a huge input.
     sd = spread if data.indicators is None else np.where(data.indicators, 1.0, spread)
     sd = np.where(spread > 0, sd if standardize else 1.0, np.inf)
     return Scaling(1, mean * standardize, sd, *target, np.zeros(1), spread, fill=mean)
 
 
-def moments(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean, and its standard deviation once that mean stands for each NaN.
+@dataclass(frozen=True)
+class Moments:
+    """Of each column's known values. A constant has exactly no spread, and an offset is safe."""
 
-    Values count from a column's first one, so a constant has exactly 0 and a large offset is safe.
-    """
-    origin, rows, sums = None, 0, 0.0
-    for block in blocks:
-        if origin is None or np.isnan(origin).any():
-            first = block[np.isnan(block).argmin(axis=0), np.arange(block.shape[1])].astype(float)
-            origin = first if origin is None else np.where(np.isnan(origin), first, origin)
-        moved, known = block - origin, np.full(block.shape[1], len(block))
-        if (gaps := np.isnan(moved)).any():
-            moved[gaps], known = 0, known - gaps.sum(axis=0)
-        rows += len(block)
-        sums += np.array([known, np.einsum("ij->j", moved), np.einsum("ij,ij->j", moved, moved)])
-    known, total, squares = np.asarray(sums)
-    shift = total / known.clip(min=1)
-    return np.nan_to_num(origin + shift), np.sqrt((squares - total * shift).clip(min=0) / rows)
+    rows: int
+    known: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+    """Summed, around the mean."""
+
+    @classmethod
+    def of(cls, block: np.ndarray) -> "Moments":
+        origin, known = block[0].astype(float), np.full(block.shape[1], len(block))
+        moved = block - origin
+        if np.isnan(total := np.einsum("ij->j", moved)).any():
+            gaps = np.isnan(block)
+            origin = np.nan_to_num(block[gaps.argmin(axis=0), np.arange(len(origin))].astype(float))
+            moved, known = np.where(gaps, 0, block - origin), known - gaps.sum(axis=0)
+            total = np.einsum("ij->j", moved)
+        shift = total / known.clip(min=1)
+        squares = np.einsum("ij,ij->j", moved, moved) - total * shift
+        return cls(len(block), known, origin + shift, squares.clip(min=0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        known, step = self.known + other.known, other.mean - self.mean
+        share = other.known / known.clip(min=1)
+        squares = self.squares + other.squares + step**2 * self.known * share
+        return Moments(self.rows + other.rows, known, self.mean + step * share, squares)
+
+    @property
+    def mean_and_sd(self) -> tuple[np.ndarray, np.ndarray]:
+        """Once the mean stands for each missing value."""
+        return self.mean, np.sqrt(self.squares / self.rows)
 
 
 def _of_images(
     data: Dataset, rows: np.ndarray, standardize: bool, target: tuple[float, float]
 ) -> Scaling:
-    channels = data.shape[0]
     # Bytes have exact integer sums, which need no floating-point copy of the images.
     exact = np.int64 if data.x.dtype == np.uint8 else np.float64
-    total, squares, brightest = np.zeros(channels), np.zeros(channels), 0.0
-    for x in data.blocks(np.sort(rows)):
-        total += x.sum(axis=(0, 2, 3), dtype=exact)
-        squares += np.einsum("nchw,nchw->c", x, x, dtype=exact)
-        brightest = max(brightest, x.max())
+
+    def sums(x: np.ndarray) -> tuple[np.ndarray, ...]:
+        squares = np.einsum("nchw,nchw->c", x, x, dtype=exact)
+        return x.sum(axis=(0, 2, 3), dtype=exact), squares, x.max(axis=(0, 2, 3))
+
+    blocks = np.array(data.for_blocks(sums, np.sort(rows)), dtype=float)
+    (total, squares, _), brightest = blocks.sum(axis=0), blocks[:, 2].max()
     white = data.white or (255 if 16 < brightest <= 255 else max(1.0, float(brightest)))
     count = len(rows) * data.shape[1] * data.shape[2]
     mean = total / count
     sd = np.sqrt((squares / count - mean**2).clip(min=0))
     mean, sd = mean / white * standardize, np.where((sd > 0) & standardize, sd / white, 1.0)
-    borders = [
-        np.concatenate([x[:, :, 0], x[:, :, -1], x[..., 0], x[..., -1]], axis=2)
-        for x in data.blocks(rows[:_BORDER_IMAGES])
-    ]
+    borders = data.for_blocks(
+        lambda x: np.concatenate([x[:, :, 0], x[:, :, -1], x[..., 0], x[..., -1]], axis=2),
+        rows[:_BORDER_IMAGES],
+    )
     background = np.median(np.concatenate(borders), axis=(0, 2)) / white
     mean, sd, background = (values[:, None, None] for values in (mean, sd, background))
     return Scaling(white, mean, sd, *target, background, np.ones(1))

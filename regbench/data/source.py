@@ -9,6 +9,7 @@ import numpy as np
 
 from regbench.config.data import NAMED_SETS, Data
 from regbench.core.errors import InputError, suggest
+from regbench.core.memory import release_freed_memory
 from regbench.core.wording import listed
 from regbench.data.checks import Findings, check
 from regbench.data.dataset import Dataset, digest
@@ -71,14 +72,17 @@ class Sources:
 
     def __init__(self) -> None:
         self.open = cache(open_source)
-        self.prepare = cache(self._prepare)
+        self._prepared: dict[Data, Prepared] = {}
 
-    def _prepare(self, settings: Data) -> Prepared:
-        _check_keys(settings)
-        source = self.open(settings.reading)
-        allotment = Allotment.of(source.labels, settings)
-        data = source.learn(settings, allotment.training_rows)
-        return Prepared(data, allotment.partitions(data, settings))
+    def prepare(self, settings: Data) -> Prepared:
+        if settings not in self._prepared:
+            _check_keys(settings)
+            source = self.open(settings.reading)
+            allotment = Allotment.of(source.labels, settings)
+            release_freed_memory()
+            data = source.learn(settings, allotment.training_rows)
+            self._prepared[settings] = Prepared(data, allotment.partitions(data, settings))
+        return self._prepared[settings]
 
 
 def kind_of(source: str) -> Kind:

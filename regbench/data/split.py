@@ -76,13 +76,18 @@ def _stratified(count: int, labels: np.ndarray | None, random: RandomState) -> n
         return order
     order = order[np.argsort(labels[order].astype(np.min_scalar_type(labels.max())), kind="stable")]
     counts = np.bincount(labels)
-    rank = np.arange(count) - np.repeat(counts.cumsum() - counts, counts)
-    size = np.repeat(counts, counts)
-    # A rare class has a row at each end and one near the usual validation part.
-    place = np.where(size <= 3, np.array([0, 0.7, 1])[rank.clip(max=2)], (rank + 0.5) / size)
     # A stable sort exploits that each label's places rise. The imaginary part breaks ties.
-    keys = np.where(rank, place, 0) + 1j * random.random_sample(count)
+    keys = np.empty(count, dtype=complex)
+    keys.real = np.concatenate([_places(size) for size in counts])
+    keys.imag = random.random_sample(count)
     return order[np.argsort(keys, kind="stable")]
+
+
+def _places(rows: int) -> np.ndarray:
+    """A rare class has a row at each end and one near the usual validation part."""
+    places = (np.arange(rows) + 0.5) / rows if rows > 3 else np.array([0, 0.7, 1])[:rows]
+    places[:1] = 0
+    return places
 
 
 def _cut(data: Dataset, order: np.ndarray, sizes: list[int]) -> list[np.ndarray]:

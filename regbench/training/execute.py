@@ -1,7 +1,5 @@
 """Running planned stacks on this machine, each in a thread."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -12,12 +10,12 @@ from threading import Event as Flag
 import torch
 
 from regbench.core.errors import TrainingError
+from regbench.core.memory import keep_freed_memory
 from regbench.data.dataset import Dataset
 from regbench.training.device import Stored
 from regbench.training.job import Job, Member
 from regbench.training.loop import Event, train_stack
 from regbench.training.plan import plan
-from regbench.training.sizing import MB
 
 
 def execute(members: Sequence[Member], device: torch.device) -> Generator[Event, None, None]:
@@ -38,14 +36,6 @@ def execute(members: Sequence[Member], device: torch.device) -> Generator[Event,
         ) from error
     finally:
         torch.set_num_threads(cores)
-
-
-def keep_freed_memory() -> None:
-    """Have glibc hold on to freed memory, so that a step's temporaries cost no page faults."""
-    if platform.libc_ver()[0] == "glibc":
-        top_pad, mmap_threshold = -2, -3
-        ctypes.CDLL(None).mallopt(top_pad, 128 * MB)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * MB)
 
 
 def _side_by_side(

@@ -5,9 +5,9 @@ from math import prod
 
 import torch
 
+from regbench.core.memory import MB
 from regbench.training.job import Fit, Member
 
-MB = 2**20
 CPU_STACK_BYTES = 24 * MB
 CPU_BLOCK_BYTES = 6 * MB
 GPU_BLOCK_BYTES = 512 * MB

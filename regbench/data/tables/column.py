@@ -37,7 +37,11 @@ class Column:
         """From a Series or an array. Floats would round a long identifier."""
         values = pd.Series(values, copy=False)
         kind = values.dtype.kind
-        if kind == "f" or (kind in "iu" and not (values.abs() > 2**53).any()):
+        if kind == "f" or (
+            kind in "iu"
+            and values.notna().any()
+            and not max(values.max(), -int(values.min())) > 2**53
+        ):
             return cls(name, values.to_numpy(float, na_value=np.nan), None, lines, source, dialect)
         try:
             codes, distinct = pd.factorize(values)
@@ -45,7 +49,8 @@ class Column:
             codes, distinct = pd.factorize(values.map(str))
         words = [_unquoted(tidy(as_text(value))) for value in distinct]
         # A missing value has the code -1.
-        return cls(name, codes % (len(words) + 1), [*words, ""], lines, source, dialect)
+        codes[codes < 0] = len(words)
+        return cls(name, codes, [*words, ""], lines, source, dialect)
 
     def of_rows(self, rows: np.ndarray) -> "Column":
         return replace(self, cells=self.cells[rows], lines=np.asarray(self.lines)[rows])
@@ -99,6 +104,8 @@ class Column:
         """Numbers, 0 and 1, or days; NaN where missing. Only a `checked` row can be an error."""
         if self.words is None and kind == "number":
             values = self.cells
+            if self.is_complete:
+                return values
             if marks := [readings(mark)[0] for mark in self.dialect.missing]:
                 values = np.where(np.isin(values, marks), np.nan, values)
         elif self.words is None:
@@ -120,6 +127,13 @@ class Column:
                 raise self.problem(huge & checked, "which is too large to compute with", remedy)
             values = np.where(huge, np.nan, values)
         return values
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Sound numbers, with none missing, as most of a large table's columns are."""
+        if self.words is not None or self.dialect.missing:
+            return False
+        return bool(np.einsum("i,i->", self.cells, self.cells) < _LARGEST)
 
     @cached_property
     def keys(self) -> list[str | None]:

@@ -33,7 +33,7 @@ PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def parts_for(days: np.ndarray) -> tuple[str, ...]:
     """The cycles that these dates go round, and do not always meet at the same place."""
-    days = np.unique(days[~np.isnan(days)])
+    days = np.sort(pd.unique(days[~np.isnan(days)]))
     span, step = np.ptp(days), np.diff(days).min(initial=np.inf)
     cycles = [
         cycle
@@ -41,6 +41,11 @@ def parts_for(days: np.ndarray) -> tuple[str, ...]:
         if span >= 0.75 * period and step < period / 2
     ]
     return tuple(part for part in PARTS if part == "days" or part.split()[0] in cycles)
+
+
+def parts_of(days: np.ndarray, parts: Sequence[str]) -> list[np.ndarray]:
+    places, distinct = pd.factorize(days, use_na_sentinel=False)
+    return [PARTS[part](distinct)[places] for part in parts]
 
 
 def is_date(text: str) -> bool:

@@ -5,23 +5,25 @@ import gzip
 import re
 import warnings
 from collections import Counter
-from io import StringIO, TextIOWrapper
-from itertools import islice, zip_longest
+from io import TextIOWrapper
+from itertools import filterfalse, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
 from regbench.core.errors import InputError
+from regbench.core.memory import release_freed_memory
 from regbench.core.text import decoded, folded, tidy
 from regbench.data.tables.cells import MISSING, decimal_mark, is_number
 from regbench.data.tables.layout import Grid, Layout, Reading, find_layout
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _BLOCK_BYTES = 2**20
-_EXACT_UP_TO_BYTES = 2**23
-"""The parser that gets the 17th digit right is three times slower."""
-_FIRST_ROWS, _FIRST_CELLS = 2000, 40_000
+_VERBATIM_UP_TO_BYTES = 2**23
+"""Beyond it, a label that looks like a plain number is read as one, which is faster."""
+_FIRST_ROWS, _FIRST_CELLS = 1000, 8000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _GAPS = sorted({form for mark in MISSING for form in (mark, mark.upper())} | {"NaN"})
 
 
@@ -39,12 +41,15 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
     encoding = _encoding(path)
     with TextIOWrapper(_open(path), encoding, newline="") as file:
         head = file.read(_BLOCK_BYTES) + file.readline(64 * _BLOCK_BYTES)
-    separator = max(SEPARATORS, key=lambda mark: _fitness(_grid(head, mark, 130), reading))
+    # The first that does not occur stands for a table of one column.
+    absent = [mark for mark in SEPARATORS if mark not in head]
+    marks = [mark for mark in SEPARATORS if mark not in absent[1:]]
+    separator = max(marks, key=lambda mark: _fitness(_grid(head, mark, 110), reading))
     grid = _grid(head, separator, _FIRST_ROWS)
     layout = find_layout(grid, reading)
     first = list(zip_longest(*grid[layout.start :], fillvalue=""))
     first += [()] * (len(layout.header or ()) - len(first))
-    shown = (cell for cells in first for cell in cells[: 1 + _FIRST_CELLS // 10 // len(first)])
+    shown = (cell for cells in first for cell in cells[: 1 + _FIRST_CELLS // 8 // len(first)])
     decimal = reading.dialect.decimal or decimal_mark(shown, point_is_usual=separator != ";")
     if not any(map(any, first)):
         return Raw(layout, [], decimal)
@@ -52,30 +57,30 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
     mark = decimal or ("," if separator == ";" else ".")
     mark = "." if mark == separator else mark
     verbatim, names = set(map(folded, reading.verbatim)), layout.header or ()
+    is_small = path.stat().st_size < _VERBATIM_UP_TO_BYTES
     plain = {
         place
         for place, (cells, name) in enumerate(zip_longest(first, names, fillvalue=""))
         if _are_plain_numbers(cells, mark if mark == decimal else None)
-        and not ((folded(name) in verbatim or not names) and len(set(cells)) < 1000)
+        and not (is_small and (folded(name) in verbatim or not names or "NA" in cells))
     }
 
-    def read(numbers: set[int], **options: Any) -> pd.DataFrame:
-        with _open(path) as file, warnings.catch_warnings():
+    def read(numbers: set[int]) -> pd.DataFrame:
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             return pd.read_csv(
-                file,
+                path,
+                compression="gzip" if _is_packed(path) else None,
                 sep=r"\s+" if separator == " " else separator,
                 encoding=encoding,
                 skiprows=layout.start,
                 names=range(len(first)),
-                dtype={place: "category" for place in range(len(first)) if place not in numbers},
+                dtype={place: str for place in range(len(first)) if place not in numbers},
                 na_values=dict.fromkeys(numbers, _GAPS),
                 keep_default_na=False,
                 skip_blank_lines=False,
-                skipinitialspace=separator != " ",
+                skipinitialspace=separator != " " and f"{separator} " in head,
                 decimal=mark,
-                float_precision="round_trip" if path.stat().st_size < _EXACT_UP_TO_BYTES else None,
-                **options,
             )
 
     try:
@@ -84,36 +89,42 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
             frame = read({place for place in plain if frame[place].dtype.kind in "if"})
     except pd.errors.ParserError as error:
         raise _explained(error, path) from None
+    release_freed_memory()
     return Raw(layout, [frame[place] for place in frame], decimal, separator != " ")
 
 
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def _open(path: Path) -> IO[bytes]:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
+    return gzip.open(path) if _is_packed(path) else path.open("rb")  # type: ignore[return-value]
 
 
 def _encoding(path: Path) -> str:
     """A large file is judged by the first block that is not ASCII."""
     with _open(path) as file:
-        while (block := file.read(_BLOCK_BYTES)) and block.isascii() and b"\0" not in block:
-            pass
+        block = file.read(_BLOCK_BYTES // 8)
+        while block and block.isascii() and b"\0" not in block[:4096]:
+            block = file.read(_BLOCK_BYTES // 8)
         while block[-1:] > b"\x7f" and (rest := file.read(2)):
             block += rest
     if (text := decoded(block)) is None or "\0" in str(text):
         raise InputError(
             f"{path.name} is not text; save the table as CSV (UTF-8), .xlsx or Parquet"
         )
-    return text.encoding
+    return text.encoding.replace("_", "-")
 
 
 def _grid(head: str, separator: str, rows: int) -> Grid:
-    lines: Any = StringIO(head.removeprefix("\ufeff"), newline="")
+    lines: Any = (line[0] for line in _LINE.finditer(head, head.startswith("\ufeff")))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     grid, cells = [], 0
     try:
         for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), rows):
             grid.append([tidy(cell) for cell in row])
-            if (cells := cells + len(row)) > _FIRST_CELLS and len(grid) > 12:
+            if (cells := cells + len(row)) > _FIRST_CELLS and len(grid) > 12 and any(row):
                 break
     except csv.Error:
         pass  # An open quote, which pandas will name.
@@ -137,7 +148,7 @@ def _are_plain_numbers(cells: Any, mark: str | None) -> bool:
     """Those that pandas reads as we would: no separators, signs of currency or leading zeros."""
     fraction = rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?" if mark else ""
     form = re.compile(rf"[-+]?(?:0|[1-9]\d{{0,14}}){fraction}", re.ASCII)
-    return all(form.fullmatch(cell) or cell in _GAPS for cell in cells)
+    return all(cell in _GAPS for cell in filterfalse(form.fullmatch, cells))
 
 
 def _explained(error: Exception, path: Path) -> InputError:

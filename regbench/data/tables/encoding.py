@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from regbench.core.errors import InputError
+from regbench.core.parallel import in_parallel
 from regbench.core.wording import counted, listed
 from regbench.data.dataset import spans
 from regbench.data.tables import dates
@@ -53,7 +54,7 @@ class Feature(BaseModel):
         if self.day_first is not None:
             column = column.assuming(day_first=self.day_first)
         numbers = column.values(self.kind, checked)
-        values = [dates.PARTS[part](numbers) for part in self.levels] or [numbers]
+        values = dates.parts_of(numbers, self.levels) if self.levels else [numbers]
         return [*values, np.isnan(numbers)] if self.flags_missing else values
 
 
@@ -106,6 +107,9 @@ class Encoding(BaseModel):
         if problems:
             raise InputError(*problems)
         x = np.empty((len(table), width))
-        for span in spans(len(table), min(width, 32)):
-            x[span] = np.array([values[span] for values in inputs]).T
+
+        def fill(span: slice) -> None:
+            np.stack([values[span] for values in inputs], axis=1, out=x[span])
+
+        in_parallel(fill, spans(len(table), min(width, 16)))
         return x

@@ -27,6 +27,8 @@ def learn_feature(
         return "identifier"
     if kind == "category":
         return _categories(column, rows, is_wanted or is_category)
+    if column.is_complete and np.ptp(column.cells[rows[:100]]):
+        return Feature(column=column.name, kind="number")
     checked = np.zeros(len(column.cells), dtype=bool)
     checked[rows] = True
     values = column.values(kind, checked)[rows]

@@ -36,8 +36,8 @@ def read_source(settings: Data) -> Table:
 
 def labels_of(table: Table, target: Column, settings: Data) -> Dataset:
     """A data set with no inputs yet."""
-    rows = np.arange(len(table))
-    writes_na = any("NA" in (c.words or ()) and c.kind(rows) == "number" for c in table.columns)
+    others = (column for column in table.columns if column is not target)
+    writes_na = "NA" in (target.words or ()) and any(map(_writes_na, others))
     y, classes, is_known, notes = read_target(target, settings.task, writes_na)
     split = settings.split
     return Dataset(
@@ -135,6 +135,10 @@ class TableSource:
         if problems:
             raise InputError(*problems)
         return features, left_out
+
+
+def _writes_na(column: Column) -> bool:
+    return "NA" in (column.words or ()) and column.kind(np.arange(len(column.cells))) == "number"
 
 
 def _content(column: Column) -> tuple[np.ndarray, ...]:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from regbench.core.errors import InputError
 from regbench.core.extras import require
+from regbench.core.parallel import in_parallel
 from regbench.core.text import folded, tidy
 from regbench.core.wording import listed
 from regbench.data.tables import workbook
@@ -72,10 +73,12 @@ def read_table(source: Path | pd.DataFrame, reading: Reading) -> Table:
     dialect = replace(reading.dialect, decimal=raw.decimal or reading.usual_decimal)
     lines = range(raw.layout.start + 1, raw.layout.start + 1 + len(raw.columns[0]))
     header = raw.layout.header or []
-    columns = [
-        Column.of(header[place] if place < len(header) else "", values, lines, name, dialect)
-        for place, values in enumerate(raw.columns)
-    ]
+    names = header + [""] * len(raw.columns)
+    columns = in_parallel(
+        lambda place: Column.of(names[place], raw.columns[place], lines, name, dialect),
+        range(len(raw.columns)),
+        run=1 if len(lines) > 100_000 else len(raw.columns),
+    )
     kept, notes = _rows_of_data(columns)
     if not kept.any():
         raise InputError(f"{name} has no rows of data; is this the right file?")
@@ -114,6 +117,8 @@ def _of_frame(frame: pd.DataFrame) -> Raw:
 
 
 def _rows_of_data(columns: list[Column]) -> tuple[np.ndarray, tuple[str, ...]]:
+    if not columns[0].words and any(column.is_complete for column in columns[1:]):
+        return np.ones(len(columns[0].cells), dtype=bool), ()
     filled = np.zeros(len(columns[0].cells), dtype=np.int32)
     for column in columns:
         filled += ~column.is_blank(slice(None))
@@ -147,12 +152,11 @@ def _is_prose(column: Column, text: str) -> bool:
 
 def _check_lengths(columns: list[Column], raw: Raw) -> None:
     """A cell too many or too few would move all that follow it under other names."""
-    blank = [column.is_blank(slice(None)) for column in columns[-50:]]
     last = max((place for place, column in enumerate(columns) if column.name), default=None)
     if last is None and not raw.layout.header:
         # With no header, the columns that hardly any row reaches are beyond the last.
-        reached = [place for place, flags in enumerate(blank) if flags.mean() < 0.95]
-        last = len(columns) - len(blank) + max(reached, default=len(blank))
+        places = reversed(range(len(columns)))
+        last = next((p for p in places if columns[p].is_blank(slice(None)).mean() < 0.95), 0)
     elif last is not None and len(raw.layout.header or ()) > last + 1:
         return
     for place, column in enumerate(columns):

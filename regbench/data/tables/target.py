@@ -58,14 +58,15 @@ def read_target(column: Column, task: Task | None, writes_na: bool = False) -> T
 
 
 def _are_labels(column: Column, numbers: np.ndarray) -> bool:
-    known = numbers[~np.isnan(numbers)]
-    if len(np.unique(known[:50])) > 2 and (known != known.round()).any():
+    first = numbers[:50][~np.isnan(numbers[:50])]
+    if len(np.unique(first)) > 2 and (first != first.round()).any():
         return False
-    values = len(np.unique(known))
-    if values <= 2 or any(map(_PADDED.fullmatch, column.words or ())):
-        return values <= 2 or 2 * values <= len(known)
+    distinct, rows = np.unique(numbers), np.count_nonzero(numbers == numbers)
+    distinct = distinct[~np.isnan(distinct)]
+    if (values := len(distinct)) <= 2 or any(map(_PADDED.fullmatch, column.words or ())):
+        return values <= 2 or bool(2 * values <= rows)
     most = MAX_CLASSES if _NAMES_CLASSES.search(column.name) else FEW_VALUES
-    return values <= min(most, len(known) / 3) and bool((known == known.round()).all())
+    return values <= min(most, rows / 3) and bool((distinct == distinct.round()).all())
 
 
 def _classes(column: Column, kind: str, writes_na: bool) -> Target:

@@ -1,6 +1,7 @@
 """Spreadsheets."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -19,7 +20,7 @@ def read_workbook(path: Path, reading: Reading) -> Raw:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: _rows(book, name, knows_merges=path.suffix.lower() != ".ods")
                 for name in _candidates(book, reading.sheet, path)
             }
     except CalamineError as error:
@@ -45,6 +46,16 @@ def read_workbook(path: Path, reading: Reading) -> Raw:
     return Raw(
         layout, list(map(_series, zip(*sheets[best[0]][layout.start :], strict=True))), decimal
     )
+
+
+def _rows(book: CalamineWorkbook, name: str, knows_merges: bool) -> list[list[Any]]:
+    """A cell that is merged over several rows holds for each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in (sheet.merged_cell_ranges or ()) if knows_merges else ():
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _candidates(book: CalamineWorkbook, sheet: str | None, path: Path) -> list[str]:

@@ -1,0 +1,26 @@
+"""Using every core for work that releases Python's lock, as NumPy's and Pillow's does."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], run: int = 8
+) -> list[Result]:
+    """`map`, in order. A thread takes `run` items at a time, so a few need no thread."""
+    items = list(items)
+    runs = [items[first : first + run] for first in range(0, len(items), run)]
+    if len(runs) < 2:
+        return list(map(work, items))
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    try:
+        return [
+            each for done in pool.map(lambda some: list(map(work, some)), runs) for each in done
+        ]
+    finally:
+        pool.shutdown(cancel_futures=True)
