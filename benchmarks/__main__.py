@@ -4,7 +4,7 @@ import argparse
 
 import torch
 
-from benchmarks import augmentation, convolutions, methods, mlps, tables
+from benchmarks import augmentation, convolutions, methods, mlps, solvers, tables
 from regbench.core.memory import keep_freed_memory
 from regbench.training.device import choose_device
 
@@ -14,6 +14,7 @@ PARTS = {
     "methods": methods,
     "augmentation": augmentation,
     "tables": tables,
+    "solvers": solvers,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

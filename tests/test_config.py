@@ -24,7 +24,7 @@ def run_hash(changes):
 def test_only_the_source_is_required(write):
     (request,) = load([write("plain.yaml", DATA)])
     assert (request.config.name, request.config.seeds) == ("plain", (0, 1, 2, 3, 4))
-    assert request.config.data.split == (0.6, 0.2, 0.2)
+    assert request.config.data.split.shares == (0.6, 0.2, 0.2)
 
 
 def test_scalars_mean_what_people_mean():

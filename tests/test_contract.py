@@ -28,7 +28,8 @@ SECTIONS = {
     "early_stopping": TRIGGERS,
 }
 SECTION_OF = {key: section for section, methods in SECTIONS.items() for key in methods}
-METHODS = REGULARIZERS | AUGMENTATIONS
+STEPPED = {key: method for key, method in REGULARIZERS.items() if "gradient" in method.solvers}
+METHODS = STEPPED | AUGMENTATIONS
 IMAGES = tiny_images(channels=3, side=(6, 8))
 NUMBERS = replace(IMAGES, y=IMAGES.y * 1.0, classes=())
 TABLE = Dataset("table", IMAGES.x[:, 0, 0] * 1.0, IMAGES.y, IMAGES.classes)
@@ -78,7 +79,9 @@ def test_the_card_is_whole_listed_and_switches_the_method_on(key):
     card = (ROOT / f"docs/methods/{key}.md").read_text(encoding="utf-8")
     assert all(f"**{part}" in card for part in ("Formula", "Source", "Start with", "When it hurts"))
     assert f"({key}.md)" in (ROOT / "docs/methods/README.md").read_text(encoding="utf-8")
-    (member,) = stack_on("mlp", example(key)) or stack_on("resnet", example(key))
+    unstepped = key in REGULARIZERS and key not in STEPPED
+    changes = example(key) | ({"training.optimizer": "lm"} if unstepped else {})
+    (member,) = stack_on("mlp", changes) or stack_on("resnet", changes)
     assert [method.key for _, method in member.fit.config.methods()] == [key]
 
 
@@ -108,7 +111,7 @@ def test_method(key, model):
     assert loss == pytest.approx(active.summary.val["loss"]) == active.history["val_loss"][-1]
 
 
-@pytest.mark.parametrize("key", REGULARIZERS)
+@pytest.mark.parametrize("key", STEPPED)
 def test_a_regularizer_can_be_replayed_from_a_graph(key, monkeypatch):
     assert_replay_equals_running(company(key, "mlp") or company(key, "resnet"), monkeypatch)
 

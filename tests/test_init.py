@@ -44,6 +44,8 @@ def test_init_fits_the_config_to_the_data(tmp_path):
     assert not {"folds", "split"} & large["data"].keys() and "metric" not in large
     visits = patients(300).assign(id=np.arange(300) // 3)
     assert started(saved(visits, path))["data"]["split"] == {"group": "id"}
+    visits = visits.assign(product_id=np.arange(300) % 25, patient=[None, *range(1, 15)] * 20)
+    assert started(saved(visits, path))["data"]["split"] == {"group": "patient"}
     rare = started(saved(patients(300).assign(outcome=np.arange(300) % 10 == 0), path))
     assert (rare["metric"], rare["training"]["class_weights"]) == ("balanced_error", "balanced")
     parts = patients(90).assign(use=np.resize(["train", "val", "test"], 90))

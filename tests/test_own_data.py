@@ -21,6 +21,7 @@ from regbench.data.large import LARGE
 from regbench.data.named import EMBEDDED
 from regbench.data.partition import Allotment
 from regbench.data.source import Sources
+from regbench.data.teaching import GENERATORS
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def on(path, **settings):
 
 
 def test_the_names_in_configs_are_the_named_sets():
-    assert set(NAMED_SETS) == {*EMBEDDED, *LARGE}
+    assert set(NAMED_SETS) == {*EMBEDDED, *LARGE, *GENERATORS}
 
 
 def test_each_fold_imputes_and_scales_as_scikit_learn_does_on_its_training_rows(table):
@@ -124,6 +125,8 @@ def test_a_stray_word_is_an_error_wherever_it_falls(table):
         (["EU", "NA", "AS"], ("AS", "EU", "NA")),
         (["yes", "no", "NA"], ("no", "yes")),
         (["10", "9", "10.0", "2", "10"], ("2", "9", "10")),
+        (["N", "F"], ("F", "N")),
+        (["Y", "yes", "no", "-", "yes"], ("no", "yes")),
         (["0.5", "1.5"], ("0.5", "1.5")),
         (["None", "mild"], ("mild", "None")),
         (["0.5", "1.5", "2"], ()),
@@ -321,3 +324,18 @@ def test_data_left_on_the_host_trains_alike_on_a_gpu(monkeypatch):
     on_the_device = train(stack, "cuda")[0]
     monkeypatch.setattr("regbench.training.device.DEVICE_SHARE", 0)
     assert_same(train(stack, "cuda")[0], on_the_device)
+
+
+def test_folders_are_parts_only_if_they_hold_classes(tmp_path):
+    for name in ("a/seg_train/cat", "a/seg_train/dog", "a/seg_test/Dog", "b/train", "b/B", "b/b"):
+        for index in range(4):
+            put(tmp_path / f"{name}/{index}.png", "red")
+    first, second = (images(tmp_path / name) for name in "ab")
+    assert (first.data.outputs, first.partitions[0].test.tolist()) == (2, [0, 1, 2, 3])
+    assert second.data.classes == ("B", "b", "train")
+
+
+def test_a_patient_on_both_sides_is_reported(table):
+    path = table(patients().assign(patient_id=np.arange(80) // 8))
+    assert "use split: {group: patient_id}" in read(path).findings.cautions[0]
+    assert read(path, split={"group": "patient_id"}).findings.cautions == []

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import cli, summary
+from PIL import Image
 from safetensors.numpy import load_file
 from sample_table import patients, saved
 from sklearn import metrics
@@ -187,3 +188,28 @@ def test_tensorboard_gets_the_curves(tmp_path):
     }
     curve = pd.read_csv(run / "metrics.csv").query("seed == 2").set_index("epoch").val_loss
     assert found == pytest.approx(curve.to_dict())
+
+
+def test_every_row_gets_its_prediction_and_surprises_are_counted(classifier, tmp_path):
+    run, frame = classifier
+    odd = frame[["city", *frame.columns.drop("city")]][:6].copy()
+    odd.loc[5, "city"], odd.loc[3, :] = "Average", None
+    assert regbench.predict(run, odd.set_axis(list("abcdef"))).index.tolist() == list("abcdef")
+    answers = regbench.predict(run, saved(odd.drop(index=3), tmp_path / "new.csv"))
+    assert len(answers) == 5 and "in 1 row, such as 'Average'" in answers.attrs["notes"][0]
+    path = saved(frame[:1].assign(visit="01/02/2022"), tmp_path / "new.csv")
+    with pytest.raises(InputError, match=r"data\.day_first"):
+        regbench.predict(run, path)
+    expected = regbench.predict(run, frame[:1].assign(visit="2022-02-01"))
+    pd.testing.assert_frame_equal(regbench.predict(run, path, set="data.day_first=true"), expected)
+
+
+def test_image_files_get_the_scale_of_the_training_images(tmp_path):
+    x = np.random.default_rng(0).integers(0, 256, (30, 5, 5), dtype=np.uint8)
+    np.savez(tmp_path / "a.npz", x=x / 255, y=np.arange(30) % 2)
+    run = trained(tmp_path, str(tmp_path / "a.npz"), seeds=1)
+    Image.fromarray(x[0]).save(tmp_path / "0.png")
+    chances = [
+        regbench.predict(run, data).probability_1[0] for data in (tmp_path / "0.png", x[:1] / 255)
+    ]
+    assert chances[0] == pytest.approx(chances[1], abs=1e-5)

@@ -73,6 +73,9 @@ FORMS = {
     "midnight": text(date_format="%Y-%m-%dT%H:%M:%SZ"),
     "title rows": f"Study of outcome, 2024\nExported by the clinic\n\n{CLEAN}",
     "padded title": f"Outcome{',' * 8}\n{',' * 8}\n{CLEAN}",
+    "title and cr": f"Study\n\n{CLEAN}".replace("\n", "\r"),
+    "comments among rows": CLEAN.replace("\nP02", "\n# a, b, c\n#again\nP02"),
+    "mean row": CLEAN + f"Average,{FRAME.age.mean():.1f},,,,,,,80\n".replace(",80", ","),
     "sep line": "sep=;\n" + text(sep=";"),
     "comments": f"# made by a script\n# {HEADER}\n{BODY}# the end\n",
     "empty rows": CLEAN.replace("\nP01", "\n,,,,,,,,\n\nP01") + "\n\n",
@@ -176,6 +179,16 @@ def test_two_sheets_with_the_target_need_a_choice(tmp_path):
         (text(written("age", lambda _: "inf")[:1]) + BODY, "row 2: 'age' has 'inf'"),
         (text(written("visit", lambda day: f"{day:%m}/03/2021")), "day or the month first"),
         ("a;outcome\n" + "1,234;x\n2,345;y\n" * 9, "decimal mark or a thousands separator"),
+        (CLEAN.replace("P007,", '"P007,').replace("P030,", '"P030,'), "row 9: a quote is opened"),
+        (text(written("age", "{} y".format)), "row 2 .*'age' has '.* y', which is no number"),
+        (text(written("age", lambda n: n % 5 or "none given")), "'age' has 'none given'"),
+        ("a\toutcome\n" + "950\tx\n1.200\ty\n" * 9, "decimal mark or a thousands separator"),
+        (
+            "a,b,outcome\n" + '"1,234",0.5,x\n980,1.5,y\n' * 9 + '"1,23",2.5,x',
+            "row 20: 'a' has '1,23'",
+        ),
+        ("a,outcome\n" + "45%,x\n50,y\n" * 9, "among percentages"),
+        ("a,outcome\n" + "24-01-15,x\n23-12-05,y\n" * 9, "day or the month first"),
         (CLEAN + CLEAN, "row 82: 'age' has 'age'"),
         (CLEAN.replace("outcome", "outcomes"), "did you mean 'outcomes'"),
         (CLEAN.replace("age", "outcome"), "two columns named 'outcome'"),
@@ -212,3 +225,19 @@ def test_what_turns_up_late_in_a_large_file(late, tmp_path):
     path.write_bytes(start + b"oops,1,Paris,1\n")
     with pytest.raises(InputError, match=f"row {rows + 2}: 'a' has 'oops'"):
         read(path)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("words", [("£5", "£7"), ("5°", "7°"), ("été", "à côté")])
+def test_signs_do_not_hide_the_encoding(words, encoding, tmp_path):
+    (tmp_path / "t.csv").write_bytes(
+        ("a,outcome\n" + "1,{}\n2,{}\n".format(*words) * 99).encode(encoding)
+    )
+    assert set(read(tmp_path / "t.csv").data.classes) == set(words)
+
+
+def test_a_header_of_years_and_a_first_row_of_words(tmp_path):
+    (path := tmp_path / "t.csv").write_text("2019,2020,label\n" + "1.5,3,p\n2,4,q\n" * 9)
+    assert read(path, "3").data.columns == ("2019", "2020")
+    path.write_text("green,tiny,z\n" + "red,big,x\nblue,big,y\n" * 9)
+    assert len(read(path, columns=["a", "b", "outcome"]).data.y) == 19

@@ -139,21 +139,30 @@ def _judge(
         else:
             standing.remedy = test.remedy(level)
     for run in standings.keys() - tests.keys() - {baseline}:
-        if len(differences := _paired(scores[run], scores[baseline])):
+        if len(differences := _paired(scores, run, baseline)):
             standings[run].diff = float(differences.mean())
 
 
 def _tests_against(scores: dict[Run, RowScores], other: Run) -> dict[Run, CrossedTest]:
     tests = {}
     for run in scores:
-        differences = _paired(scores[run], scores[other])
+        differences = _paired(scores, run, other)
         if run is not other and len(differences) >= MIN_SEEDS and differences.shape[1] > 1:
             tests[run] = CrossedTest.of(differences)
     return tests
 
 
-def _paired(first: RowScores, second: RowScores) -> np.ndarray:
-    return np.array([first[seed] - second[seed] for seed in first if seed in second])
+def _paired(scores: dict[Run, RowScores], one: Run, other: Run) -> np.ndarray:
+    """(seeds, units). A deterministic run stands for any seed; two of them, repeated alike, make
+    the crossed test a paired t-test over the units."""
+    first, second = scores[one], scores[other]
+    if not (first and second):
+        return np.empty(0)
+    if not (one.summary.deterministic or other.summary.deterministic):
+        return np.array([first[seed] - second[seed] for seed in first if seed in second])
+    table = np.array(list(first.values())) - np.array(list(second.values()))
+    are_both = one.summary.deterministic and other.summary.deterministic
+    return table.repeat(MIN_SEEDS, axis=0) if are_both else table
 
 
 def _mean(scores: RowScores) -> float | None:

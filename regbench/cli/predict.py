@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import regbench
+from regbench.cli.messages import say
 from regbench.cli.options import Factory, Member, Run
 from regbench.core.errors import InputError
 from regbench.core.files import write_output
@@ -23,7 +24,10 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column to pass through; may be repeated."),
     ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="data.KEY=VALUE", help="sheet, decimal, day_first, missing."),
+    ] = None,
     member: Member = None,
     factory: Factory = None,
 ) -> None:
@@ -40,6 +44,8 @@ def predict(
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"predictions are written as CSV; use -o {output.with_suffix('.csv')}")
     frame = regbench.predict(
-        run, data, member=member, factory=factory, keep=keep or (), sheet=sheet
+        run, data, member=member, factory=factory, keep=keep or (), set=overrides or ()
     )
+    for note in frame.attrs["notes"]:
+        say("warning", note)
     write_output(output, frame_to_csv(frame).encode(errors="replace"))

@@ -5,10 +5,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from regbench.core.settings import Count, OneOrMore, Positive, Rate, Settings, Share, Whole
+from regbench.core.settings import (
+    Count,
+    NonNegative,
+    OneOrMore,
+    Positive,
+    Rate,
+    Settings,
+    Share,
+    Whole,
+)
 from regbench.core.setup import Task
 
+GENERATED_SETS = ("price_curve", "triangle_wave", "two_classes")
 NAMED_SETS = (
+    *GENERATED_SETS,
     *("mnist_5k", "digits", "breast_cancer", "wine", "diabetes"),
     *("mnist", "fashion_mnist", "kmnist", "cifar10", "cifar100", "svhn"),
 )
@@ -59,6 +70,13 @@ class Split(Settings):
         return [name for name in (self.column, self.group, self.time) if name]
 
 
+class Selection(Settings):
+    main = "k"
+
+    k: Count
+    method: Literal["forward", "best_subset", "lasso"] = "forward"
+
+
 class Data(Settings):
     main = "source"
 
@@ -83,6 +101,8 @@ class Data(Settings):
         ]
         | None
     ) = None
+    rows: Annotated[Count, Field(ge=3, le=10_000_000)] | None = None
+    noise: Annotated[NonNegative, Field(le=1e6)] | None = None
     split: Split = Split()
     split_seed: Whole = 0
     folds: Annotated[Count, Field(ge=2)] | None = None
@@ -90,11 +110,14 @@ class Data(Settings):
     """A number of training rows, or up to 1 a share of them."""
     label_noise: Rate = 0.0
     standardize: bool = True
+    select: Selection | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Data":
         if self.train_size and self.train_size > 1 and not self.train_size.is_integer():
             raise ValueError(f"train_size is whole rows or a share up to 1, got {self.train_size}")
+        if self.source == "two_classes" and (self.noise or 0) > 0.5:
+            raise ValueError("here `noise` is the share of outliers; give at most 0.5")
         if self.folds and self.split.time:
             raise ValueError("folds would train on the future of a time split; remove `folds`")
         return self
@@ -102,6 +125,14 @@ class Data(Settings):
     @property
     def reading(self) -> "Data":
         """Without what acts only after the source is read."""
-        later = ("features", "ignore", "split_seed", "folds", "train_size", "label_noise")
+        later: tuple[str, ...] = (
+            "features",
+            "ignore",
+            "split_seed",
+            "folds",
+            "train_size",
+            "label_noise",
+        )
+        later += ("standardize", "select")
         fields = type(self).model_fields
-        return self.model_copy(update={k: fields[k].default for k in (*later, "standardize")})
+        return self.model_copy(update={k: fields[k].default for k in later})

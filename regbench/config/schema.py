@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from regbench.augmentations.section import Augmentations
 from regbench.config.data import Data
-from regbench.config.training import Training
+from regbench.config.training import LINEAR_DEFAULTS, Training
 from regbench.core.errors import suggest
 from regbench.core.method import Method, is_off
 from regbench.core.metrics import METRICS
 from regbench.core.settings import Settings, Whole
-from regbench.models import Mlp, Model
+from regbench.models import Linear, Mlp, Model
 from regbench.regularizers.section import Regularization
 from regbench.stopping.section import TRIGGERS, EarlyStopping
 
@@ -29,8 +29,8 @@ class Config(Settings):
     regularization: Regularization = Regularization()
     augmentation: Augmentations = Augmentations()
     early_stopping: EarlyStopping | None = None
-    training: Training = Training()
-    seeds: tuple[Whole, ...] = (0, 1, 2, 3, 4)
+    training: Training = Field({}, validate_default=True)
+    seeds: tuple[Whole, ...] = Field((0, 1, 2, 3, 4), validate_default=True)
     metric: str | None = None
 
     @model_validator(mode="before")
@@ -50,6 +50,27 @@ class Config(Settings):
                 del value["early_stopping"]
         return value
 
+    @field_validator("training", mode="before")
+    @classmethod
+    def _suit_the_model(cls, value: Any, info: ValidationInfo) -> Any:
+        """A linear model is solved exactly, unless something in the config needs steps."""
+        if not isinstance(value, dict) or not info.data.keys() >= {"model", *METHOD_SECTIONS}:
+            return value
+        value = {key: item for key, item in value.items() if item is not None}
+        solvers = [method.solvers for method in info.data["regularization"].active]
+        has_steps = info.data["augmentation"].active or info.data["early_stopping"]
+        is_linear = isinstance(info.data["model"], Linear)
+        if "optimizer" not in value:
+            asks_for_steps = value.keys() & Training.keys_unfit_for("exact")
+            asks_for_steps = asks_for_steps or value.get("precision", "float64") != "float64"
+            if any("gradient" not in own for own in solvers):
+                value["optimizer"] = "exact" if is_linear else "lm"
+            elif is_linear and not (has_steps or asks_for_steps):
+                value["optimizer"] = "exact" if all("exact" in own for own in solvers) else "adam"
+        if is_linear and value.get("optimizer", "adam") in ("adam", "adamw"):
+            return LINEAR_DEFAULTS | value
+        return value
+
     @field_validator("seeds", mode="before")
     @classmethod
     def _count_or_list(cls, value: Any) -> Any:
@@ -60,10 +81,11 @@ class Config(Settings):
 
     @field_validator("seeds")
     @classmethod
-    def _distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+    def _distinct(cls, seeds: tuple[int, ...], info: ValidationInfo) -> tuple[int, ...]:
         if len(set(seeds)) < len(seeds):
             raise ValueError("a seed is listed twice; the same seed gives the same model")
-        return tuple(sorted(seeds))
+        is_exact = "training" in info.data and info.data["training"].optimizer == "exact"
+        return (0,) if is_exact else tuple(sorted(seeds))
 
     @field_validator("metric")
     @classmethod
@@ -71,6 +93,10 @@ class Config(Settings):
         if name not in METRICS:
             raise ValueError(f"cannot rank on '{name}'; {suggest(name, METRICS)}")
         return name
+
+    @property
+    def degree(self) -> int:
+        return self.model.degree if isinstance(self.model, Linear | Mlp) else 1
 
     def methods(self) -> Iterator[tuple[str, Method]]:
         """Each active method, with its section's key."""

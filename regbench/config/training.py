@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from regbench.core.method import is_off
 from regbench.core.settings import Count, Positive, Rate, Settings, Share, Whole
+from regbench.core.wording import listed
 
 
 class Schedule(Settings):
@@ -39,8 +40,21 @@ class Schedule(Settings):
         return 1.0
 
 
+_OF_STEPS = {"lr", "momentum", "batch_size", "schedule", "warmup", "clip_norm"}
+_UNFIT = {"exact": {*_OF_STEPS, "epochs", "mu"}, "lm": _OF_STEPS}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "sgd": {"lr": 0.01},
+    "exact": {"epochs": 1, "precision": "float64"},
+    "lm": {"epochs": 1000, "precision": "float64"},
+}
+LINEAR_DEFAULTS = {"lr": 0.02, "epochs": 300}
+"""With no layer to amplify them, a linear model's weights have further to go."""
+
+
 class Training(Settings):
-    optimizer: Literal["sgd", "adam", "adamw"] = "adam"
+    selector = "optimizer"
+
+    optimizer: Literal["sgd", "adam", "adamw", "exact", "lm"] = "adam"
     lr: Positive = 1e-3
     momentum: Rate = 0.9
     """SGD's momentum, or Adam's β1."""
@@ -52,6 +66,22 @@ class Training(Settings):
     clip_norm: Positive | None = None
     class_weights: Literal["balanced"] | None = None
     precision: Literal["float32", "float64", "bf16"] = "float32"
+    mu: Positive | None = None
+    """Levenberg-Marquardt's first damping."""
+
+    @classmethod
+    def keys_unfit_for(cls, kind: Any) -> set[str]:
+        return _UNFIT.get(str(kind), {"mu"})
+
+    @property
+    def solver(self) -> str:
+        return self.optimizer if self.optimizer in _UNFIT else "gradient"
+
+    def written(self, defaults: bool = False) -> dict[str, Any]:
+        values = super().written(defaults)
+        if self.optimizer == "lm":
+            values["epochs"] = self.epochs
+        return {k: v for k, v in values.items() if k not in self.keys_unfit_for(self.optimizer)}
 
     @model_validator(mode="after")
     def _warmup_ends(self) -> "Training":
@@ -66,7 +96,13 @@ class Training(Settings):
             return value
         optional = ("schedule", "warmup", "clip_norm", "class_weights")
         value = {key: item for key, item in value.items() if not (key in optional and is_off(item))}
-        return {"lr": 0.01} | value if value.get("optimizer") == "sgd" else value
+        optimizer = str(value.get("optimizer", "adam"))
+        if unfit := sorted(value.keys() & cls.keys_unfit_for(optimizer)):
+            names = listed([f"`{key}`" for key in unfit])
+            raise ValueError(f"{names} cannot act under optimizer: {optimizer}; remove that")
+        if optimizer in _UNFIT and value.get("precision", "float64") != "float64":
+            raise ValueError(f"optimizer: {optimizer} works in float64; remove `precision`")
+        return _DEFAULTS.get(optimizer, {}) | value
 
     @property
     def rates(self) -> Hashable:

@@ -68,8 +68,9 @@ def merge(base: Node | None, over: Node, path: tuple[str, ...] = ()) -> Node:
     if not base.is_map:
         return over
     merged = dict(base.value)
-    if "kind" in over.value:
-        merged = _fit_for_kind(merged, over.value["kind"].plain(), path)
+    for selector in {owner.selector for owner in settings_at(path)} & over.value.keys():
+        if selector not in merged or merged[selector].plain() != over.value[selector].plain():
+            merged = _fit_for_kind(merged, over.value[selector].plain(), path)
     for owner in settings_at(path):
         if owner.other_keys and over.value.keys() & (ways := {owner.main, *owner.other_keys}):
             merged = {key: node for key, node in merged.items() if key not in ways}
@@ -90,9 +91,7 @@ def _spelt_out(node: Node, path: tuple[str, ...]) -> Node:
 
 
 def _fit_for_kind(values: dict[str, Node], kind: Any, path: tuple[str, ...]) -> dict[str, Node]:
-    """On a change of `kind`, drop the keys that only other kinds take."""
-    if "kind" in values and values["kind"].plain() == kind:
-        return values
+    """On a change of `kind` or `optimizer`, drop the keys that only other kinds take."""
     foreign = {key for owner in settings_at(path) for key in owner.keys_unfit_for(kind)}
     own = {
         key

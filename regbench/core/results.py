@@ -1,14 +1,16 @@
 """What training hands back, and a run folder keeps."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from regbench.core.metrics import Outcome
 
 Scores = dict[str, float | None]
+Fact = Annotated[float | None, Field(exclude_if=lambda value: value is None)]
+"""Written only for the members that have it."""
 
 
 class MemberSummary(BaseModel):
@@ -24,6 +26,11 @@ class MemberSummary(BaseModel):
     weight_norms: Scores | None = None
     inputs_left: list[str] | list[int] | None = None
     """Where some inputs have no weight left: the others' names, or their positions."""
+    effective_parameters: Fact = None
+    alpha: Fact = None
+    beta: Fact = None
+    equivalent_l2: Fact = None
+    log_evidence: Fact = None
     train: Scores | None = None
     val: Scores | None = None
     test: Scores | None = None

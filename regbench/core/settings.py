@@ -29,6 +29,8 @@ class Settings(BaseModel):
     """The key that a bare value stands for, as in `l2: 3`."""
     other_keys: ClassVar[tuple[str, ...]] = ()
     """Other ways to give the main value, which `long_form` converts."""
+    selector: ClassVar[str] = "kind"
+    """The key that decides which of the others can act."""
 
     @classmethod
     def long_form(cls, value: Any) -> Any:
@@ -83,6 +85,8 @@ Share = Annotated[float, Field(ge=0, le=1), NUMERIC]
 Rate = Annotated[float, Field(ge=0, lt=1), NUMERIC]
 Whole = Annotated[int, Field(ge=0, lt=2**32), NUMERIC]
 Count = Annotated[int, Field(ge=1, lt=2**32), NUMERIC]
+
+Degree = Annotated[int, Field(ge=1, le=50), NUMERIC]
 
 T = TypeVar("T")
 

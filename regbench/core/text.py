@@ -1,13 +1,19 @@
 """Text as people save and type it."""
 
 import unicodedata
+from math import inf
 
 from charset_normalizer import CharsetMatch, from_bytes
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def decoded(raw: bytes) -> CharsetMatch | None:
-    """None for what is not text. Unrestricted, the guess would take cp1252 for cp1250."""
-    return from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    """In the first of the usual encodings that fits. A table of `5°` looks like no language, so
+    how tidy the text seems has no say."""
+    fitting = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    return None if text is None or "\0" in str(text) else text
 
 
 NARROW = {0xFF00 + offset: 0x20 + offset for offset in range(1, 95)}

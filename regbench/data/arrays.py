@@ -29,7 +29,7 @@ def load_arrays(settings: Data) -> Dataset:
     for name in ("y", *settings.split.columns):
         values = _as_column(read_array(path, name), f"{path.name}: {name}", len(x))
         columns.append(Column.of(name, values, range(len(x)), path.name, Dialect(".")))
-        if name == "y" and x.ndim == 4 and values.dtype.kind in "iu" and not settings.task:
+        if name == "y" and x.ndim == 4 and not settings.task and _counts_up(values):
             settings = settings.model_copy(update={"task": "classification"})
     labels = labels_of(Table(path.name, columns, True), columns[0], settings)
     return replace(labels, x=x, white=255 if x.dtype == np.uint8 else None)
@@ -121,3 +121,12 @@ def _as_column(values: np.ndarray, what: str, rows: int) -> np.ndarray:
     if values.dtype.kind == "S":
         return np.char.decode(values, errors="replace")
     return values.astype(float if values.dtype.kind == "f" else values.dtype.newbyteorder("="))
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    """As the indices of classes do, however many there are."""
+    return (
+        values.dtype.kind in "iu"
+        and values.min() in (0, 1)
+        and np.ptp(values) < 2 * len(np.unique(values))
+    )

@@ -25,7 +25,11 @@ class Findings:
 
 
 def check(data: Dataset, partitions: Sequence[Partition]) -> Findings:
-    cautions = [*_giveaways(data, partitions[0].train), *_gaps_in_the_split(data, partitions)]
+    cautions = [
+        *data.cautions,
+        *_giveaways(data, partitions[0].train),
+        *_gaps_in_the_split(data, partitions),
+    ]
     return Findings(_duplicates(data, partitions), cautions)
 
 
@@ -62,7 +66,7 @@ def _giveaways(data: Dataset, rows: np.ndarray) -> Iterator[str]:
     """Sorted by such a column, neighbouring rows have almost the same target."""
     if data.has_images:
         return
-    names = data.origins or data.columns or [f"x[:, {i}]" for i in range(data.shape[0])]
+    names = data.origins or data.input_names
     inputs = group_by(range(len(names)), names.__getitem__)
     rows = np.random.RandomState(0).permutation(rows[:: -(-len(rows) // _SAMPLE_ROWS)])
     x, y = data.x[rows], data.y[rows]

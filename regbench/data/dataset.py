@@ -52,6 +52,7 @@ class Dataset:
     """A digest of the table, which holds whichever of its columns are used."""
     notes: tuple[str, ...] = ()
     """What was made of the source, and what was left out."""
+    cautions: tuple[str, ...] = ()
 
     @property
     def task(self) -> Task:
@@ -70,6 +71,10 @@ class Dataset:
         return self.x.ndim == 4
 
     @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        return self.columns or tuple(f"x{place}" for place in range(prod(self.shape)))
+
+    @cached_property
     def has_gaps(self) -> bool:
         return not self.has_images and bool(np.isnan(self.x.max()))
 
@@ -79,11 +84,12 @@ class Dataset:
         labels = (self.y, self.parts, self.groups, self.times, np.array(self.classes))
         return digest(inputs, *(values for values in labels if values is not None))
 
-    def for_blocks(self, work: Callable[[np.ndarray], T], rows: np.ndarray) -> list[T]:
-        """What becomes of copies of the rows' inputs, a few rows at a time."""
-        return in_parallel(
-            lambda span: work(self.x[rows[span]]), spans(len(rows), prod(self.shape))
-        )
+    def for_blocks(
+        self, work: Callable[[np.ndarray], T], rows: np.ndarray, width: int = 0
+    ) -> list[T]:
+        """What becomes of copies of the rows' inputs, a few at a time; `width` values a row."""
+        blocks = spans(len(rows), max(width, prod(self.shape)))
+        return in_parallel(lambda span: work(self.x[rows[span]]), blocks)
 
 
 def spans(rows: int, width: int) -> Iterator[slice]:

@@ -1,5 +1,6 @@
 """A folder of images for each class, with or without train/, val/ and test/ above them."""
 
+import re
 from hashlib import sha256
 from pathlib import Path
 
@@ -21,7 +22,12 @@ def load_images(root: Path, size: tuple[int, ...] | None) -> Dataset:
     if not found:
         raise InputError(f"{root} has no folders of images; {_LAYOUT}")
     files, labels, parts = zip(*found, strict=True)
-    spellings = {folded(label): tidy(label) for label in reversed(labels)}
+    # Letter case may differ between the parts, but within one it tells classes apart.
+    folders = set(zip(parts, labels, strict=True))
+    key_of = (
+        folded if len({(part, folded(label)) for part, label in folders}) == len(folders) else tidy
+    )
+    spellings = {key_of(label): tidy(label) for label in reversed(labels)}
     if len(spellings) < 2:
         raise InputError(f"{root} has only the class '{labels[0]}'; {_LAYOUT}")
     places = {key: place for place, key in enumerate(sorted(spellings))}
@@ -37,14 +43,14 @@ def load_images(root: Path, size: tuple[int, ...] | None) -> Dataset:
         f"images-{_digest(root.resolve(), size)}",
         _digest([(str(file.relative_to(root)), *_stamp(file)) for file in files]),
         shape,
-        lambda into: pictures.decode(files, into),
+        lambda into: pictures.decode(files, into, checks_depth=True),
     )
     names = listed([str(path.relative_to(root)) for path in others], most=3) if others else ""
     note = f"left out: {counted(len(others), 'file')}, no image or in no class's folder ({names})"
     return Dataset(
         root.name,
         in_memory_if_small(x),
-        np.array([places[folded(label)] for label in labels]),
+        np.array([places[key_of(label)] for label in labels]),
         tuple(spellings[key] for key in places),
         parts=np.array(parts, dtype=np.int8) if any(parts) else None,
         notes=(note,) if others else (),
@@ -53,17 +59,24 @@ def load_images(root: Path, size: tuple[int, ...] | None) -> Dataset:
 
 def _find(root: Path) -> tuple[list[tuple[Path, str, int]], list[Path]]:
     """Each image with its class and its part; and the other files."""
-    tops = [path.name.lower() for path in pictures.visible(root) if path.is_dir()]
-    has_parts = any(PART_NAMES.get(name) == TRAIN for name in tops)
+    tops = {path.name: _part_of(path) for path in pictures.visible(root) if path.is_dir()}
+    loose = None if TRAIN in tops.values() else TRAIN
     found, others = [], []
     for file in pictures.files_under(root):
         *folders, _ = file.relative_to(root).parts
-        part = PART_NAMES.get(folders.pop(0).lower()) if has_parts and folders else TRAIN
+        part = tops[folders.pop(0)] if folders and tops[folders[0]] is not None else loose
         if folders and part is not None and pictures.is_picture(file):
             found.append((file, folders[0], part))
         else:
             others.append(file)
     return found, others
+
+
+def _part_of(folder: Path) -> int | None:
+    """`train` or `seg_train`, if it has folders itself; otherwise it is a class."""
+    named = {PART_NAMES.get(word) for word in re.split(r"[\W_]+", folder.name.lower())} - {None}
+    has_folders = any(path.is_dir() for path in pictures.visible(folder)) if named else False
+    return named.pop() if len(named) == 1 and has_folders else None
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

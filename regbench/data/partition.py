@@ -1,15 +1,19 @@
 """One fold's rows, with what was learnt from those that train."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import RandomState
 
 from regbench.config.data import Data
 from regbench.core.errors import InputError
+from regbench.core.monomials import count_terms, terms_of
 from regbench.data.dataset import Dataset
-from regbench.data.scaling import Scaling, fit_scaling
+from regbench.data.scaling import Scaling, fit_scaling, with_terms
+from regbench.data.selection import select
 from regbench.data.split import Parts, split, units
+
+MAX_TERMS, MAX_EXPANDED_VALUES = 200_000, 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,20 @@ class Partition:
     most_rows: int
     """That any of the folds trains on."""
     scaling: Scaling
+    selected: list[int] | None = None
+
+    def for_model(
+        self, data: Dataset, degree: int, standardize: bool, is_linear: bool
+    ) -> "Partition":
+        """With the terms that a model sees. A linear one leaves the target in its own units."""
+        scaling = self.scaling
+        if degree > 1 or self.selected:
+            inputs = self.selected or range(data.shape[0])
+            _check_expansion(data, len(inputs), degree, self.most_rows)
+            scaling = with_terms(scaling, data, self.train, terms_of(inputs, degree), standardize)
+        if is_linear:
+            scaling = replace(scaling, target_mean=0.0, target_sd=1.0)
+        return self if scaling is self.scaling else replace(self, scaling=scaling)
 
 
 @dataclass(frozen=True)
@@ -59,10 +77,23 @@ class Allotment:
                 y = y.copy()
                 y[train] = self.noisy[train]
             scaling = fit_scaling(data, train, settings.standardize)
-            found.append(
-                Partition(fold, train, *parts[1:], y, units(data, parts), max(sizes), scaling)
-            )
+            rows = Partition(fold, train, *parts[1:], y, units(data, parts), max(sizes), scaling)
+            if settings.select:
+                rows = replace(rows, selected=select(data, train, y, scaling, settings.select))
+            found.append(rows)
         return found
+
+
+def _check_expansion(data: Dataset, inputs: int, degree: int, rows: int) -> None:
+    if data.has_images:
+        raise InputError("`degree` expands a table's columns, and these are images; remove it")
+    terms = count_terms(inputs, degree)
+    if terms > MAX_TERMS or terms * rows > MAX_EXPANDED_VALUES:
+        raise InputError(
+            f"degree {degree} makes {terms:,} terms of {inputs:,} inputs, or "
+            f"{8 * terms * rows / 1e9:,.1f} GB for {rows:,} rows; the limits are {MAX_TERMS:,} "
+            f"terms and {8 * MAX_EXPANDED_VALUES / 1e9:g} GB, so lower it or use data.select"
+        )
 
 
 def _train_size(size: float | None, available: int) -> int:

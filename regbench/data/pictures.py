@@ -52,16 +52,18 @@ def describe(files: Sequence[Path]) -> np.ndarray:
     return np.array(_for_each(shape, len(files)))
 
 
-def decode(files: Sequence[Path], into: np.ndarray) -> np.ndarray:
+def decode(files: Sequence[Path], into: np.ndarray, checks_depth: bool = False) -> np.ndarray:
     """Fill (files, channels, height, width) with bytes. Transparent parts become white."""
     _, channels, height, width = into.shape
 
-    def fill(place: int) -> None:
+    def fill(place: int) -> bool:
         with _opened(files[place]) as opened:
             # A JPEG decodes much faster at a fraction of its size.
             opened.draft(None, (2 * max(height, width),) * 2)
             image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):
+            if image.mode == "F":
+                raise ValueError("its pixels are floats, which only an .npz file can bring")
+            if is_deep := image.mode.startswith("I"):
                 image = Image.fromarray((np.asarray(image) // 257).clip(0, 255).astype(np.uint8))
             if image.has_transparency_data:
                 white = Image.new("RGBA", image.size, "white")
@@ -69,8 +71,13 @@ def decode(files: Sequence[Path], into: np.ndarray) -> np.ndarray:
             image = image.convert("L" if channels == 1 else "RGB")
             pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
         into[place] = pixels.reshape(height, width, -1).transpose(2, 0, 1)
+        return is_deep
 
-    _for_each(fill, len(files))
+    if all(_for_each(fill, len(files))) and checks_depth and into.max() < 32:
+        raise InputError(
+            "these 16-bit images use too little of their range to be kept as bytes; scale them "
+            "up to 65,535, or save them in an .npz file"
+        )
     return into
 
 

@@ -1,11 +1,15 @@
 """The preprocessing that a member learns from its training rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
 import numpy as np
+import torch
 
+from regbench.core.errors import InputError
+from regbench.core.monomials import expand, term_names
 from regbench.data.dataset import Dataset
 
 _BORDER_IMAGES = 10_000
@@ -30,6 +34,15 @@ class Scaling:
     """The unit of added noise."""
     fill: np.ndarray | None = None
     """What takes the place of a table's missing values: the mean."""
+    terms: np.ndarray | None = None
+    """The monomials that take the inputs' place, before `mean` and `sd` apply."""
+
+    def shape(self, data: Dataset) -> tuple[int, ...]:
+        """Of a row, as the model sees it."""
+        return data.shape if self.terms is None else (len(self.terms),)
+
+    def names(self, data: Dataset) -> Sequence[str]:
+        return data.input_names if self.terms is None else term_names(self.terms, data.input_names)
 
     def tensors(self) -> dict[str, np.ndarray]:
         """What a saved model needs, for inputs in the data's own units."""
@@ -39,6 +52,7 @@ class Scaling:
             "target_mean": np.array([self.target_mean]),
             "target_sd": np.array([self.target_sd]),
             "fill": self.fill,
+            "terms": self.terms,
         }
         return {f"scaling.{name}": array for name, array in tensors.items() if array is not None}
 
@@ -51,10 +65,31 @@ def fit_scaling(data: Dataset, rows: np.ndarray, standardize: bool) -> Scaling:
     if data.has_images:
         return _of_images(data, rows, standardize, target)
     mean, spread = reduce(add, data.for_blocks(Moments.of, np.sort(rows))).mean_and_sd
-    # Scaled up, a rare category would be a huge input.
-    sd = spread if data.indicators is None else np.where(data.indicators, 1.0, spread)
-    sd = np.where(spread > 0, sd if standardize else 1.0, np.inf)
+    sd = _divisors(spread, data.indicators, standardize)
     return Scaling(1, mean * standardize, sd, *target, np.zeros(1), spread, fill=mean)
+
+
+def with_terms(
+    scaling: Scaling, data: Dataset, rows: np.ndarray, terms: np.ndarray, standardize: bool
+) -> Scaling:
+    def of_block(x: np.ndarray) -> Moments:
+        filled = torch.from_numpy(np.where(np.isnan(x), scaling.fill, x))  # type: ignore[arg-type]
+        with np.errstate(all="ignore"):
+            return Moments.of(expand(filled, torch.from_numpy(terms)).numpy())
+
+    with np.errstate(all="ignore"):
+        mean, spread = reduce(add, data.for_blocks(of_block, np.sort(rows), len(terms))).mean_and_sd
+    if not np.isfinite(spread).all():
+        raise InputError("the inputs' powers are too large to compute with; lower the degree")
+    flags = None if data.indicators is None else np.append(data.indicators, True)[terms].all(axis=1)
+    sd = _divisors(spread, flags, standardize)
+    return replace(scaling, mean=mean * standardize, sd=sd, terms=terms)
+
+
+def _divisors(spread: np.ndarray, indicators: np.ndarray | None, standardize: bool) -> np.ndarray:
+    # Scaled up, a rare category would be a huge input.
+    sd = spread if indicators is None else np.where(indicators, 1.0, spread)
+    return np.where(spread > 0, sd if standardize else 1.0, np.inf)
 
 
 @dataclass(frozen=True)

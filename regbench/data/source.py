@@ -1,5 +1,6 @@
 """From a `data` section to its rows, whatever kind of source it names."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from regbench.config.data import NAMED_SETS, Data
+from regbench.config.data import GENERATED_SETS, NAMED_SETS, Data
 from regbench.core.errors import InputError, suggest
 from regbench.core.memory import release_freed_memory
 from regbench.core.wording import listed
@@ -15,10 +16,12 @@ from regbench.data.checks import Findings, check
 from regbench.data.dataset import Dataset, digest
 from regbench.data.named import load_named
 from regbench.data.partition import Allotment, Partition
+from regbench.data.teaching import generate
 
-Kind = Literal["named set", "table", "folder of images", "file of arrays"]
+Kind = Literal["generated set", "named set", "table", "folder of images", "file of arrays"]
 _OF_TABLES = ("target", "features", "ignore", "categories", "columns", "sheet", "missing")
 _OWN_KEYS: dict[Kind, tuple[str, ...]] = {
+    "generated set": ("rows", "noise"),
     "named set": (),
     "table": (*_OF_TABLES, "decimal", "day_first", "match_case", "task"),
     "folder of images": ("image_size",),
@@ -59,6 +62,12 @@ class Prepared:
         return digest(np.array(self.data.fingerprint), val, self.partitions[0].test)
 
     @cached_property
+    def selected(self) -> dict[str, int]:
+        """The inputs that `select` kept, and in how many folds."""
+        names, kept = self.data.input_names, (rows.selected or () for rows in self.partitions)
+        return dict(Counter(names[place] for places in kept for place in places).most_common())
+
+    @cached_property
     def prior(self) -> list[float]:
         """The training rows' share of each class, or their mean."""
         y = np.concatenate([self.data.y[rows.train] for rows in self.partitions])
@@ -88,7 +97,7 @@ class Sources:
 def kind_of(source: str) -> Kind:
     path = Path(source)
     if source in NAMED_SETS:
-        return "named set"
+        return "generated set" if source in GENERATED_SETS else "named set"
     try:
         is_folder, exists = path.is_dir(), path.exists()
     except (OSError, ValueError) as error:
@@ -118,6 +127,8 @@ def open_source(settings: Data) -> Source:
         from regbench.data.arrays import load_arrays
 
         return _Ready(load_arrays(settings))
+    if kind == "generated set":
+        return _Ready(generate(settings.source, settings.rows, settings.noise))
     return _Ready(load_named(settings.source))
 
 
@@ -126,5 +137,5 @@ def _check_keys(settings: Data) -> None:
     foreign = {key for keys in _OWN_KEYS.values() for key in keys} - set(_OWN_KEYS[kind])
     if given := [f"`{key}`" for key, value in settings if key in foreign and value is not None]:
         raise InputError(f"{listed(given)} cannot act on a {kind}; remove that")
-    if settings.split.columns and kind in ("named set", "folder of images"):
+    if settings.split.columns and kind not in ("table", "file of arrays"):
         raise InputError(f"a {kind} has no column to split by; give `split` three shares")

@@ -6,10 +6,11 @@ from pydantic import BeforeValidator, Field
 
 from regbench.models.cnn import Cnn
 from regbench.models.custom import Custom
+from regbench.models.linear import Linear
 from regbench.models.mlp import Mlp
 from regbench.models.resnet import Resnet
 
-__all__ = ["Custom", "Mlp", "Model"]
+__all__ = ["Custom", "Linear", "Mlp", "Model"]
 
 
 def _with_a_kind(value: Any) -> Any:
@@ -21,5 +22,5 @@ def _with_a_kind(value: Any) -> Any:
 
 
 Model = Annotated[
-    Mlp | Cnn | Resnet | Custom, Field(discriminator="kind"), BeforeValidator(_with_a_kind)
+    Mlp | Linear | Cnn | Resnet | Custom, Field(discriminator="kind"), BeforeValidator(_with_a_kind)
 ]

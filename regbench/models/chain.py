@@ -114,6 +114,11 @@ class Chain:
         self.shape = (channels if average else prod(self.shape),)
         self._add(partial(layers.flatten, channels=channels))
 
+    def against_zero(self) -> None:
+        """From one logit to two."""
+        self._add(lambda x: F.pad(x, (0, 0, 1, 0)))
+        self._plain.append(("", lambda _: nn.ZeroPad1d((1, 0))))
+
     def site(self, kind: SiteKind) -> None:
         channels, is_map = self.shape[0], len(self.shape) > 1
         site = Site(kind, sum(other.kind == kind for other in self._sites), is_map)

@@ -40,7 +40,10 @@ def as_stack(x: Tensor, members: int) -> Tensor:
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.bmm(weight, x) if bias is None else torch.baddbmm(bias.unsqueeze(2), weight, x)
+    """A bias may have an axis of rows."""
+    if bias is None:
+        return torch.bmm(weight, x)
+    return torch.baddbmm(bias.unsqueeze(2) if bias.dim() == 2 else bias, weight, x)
 
 
 def flatten(x: Tensor, channels: int) -> Tensor:

@@ -3,7 +3,7 @@
 from math import prod
 from typing import Literal
 
-from regbench.core.settings import Count, OneOrMore
+from regbench.core.settings import Count, Degree, OneOrMore
 from regbench.models.built_in import BuiltIn
 from regbench.models.chain import Chain
 
@@ -11,6 +11,7 @@ from regbench.models.chain import Chain
 class Mlp(BuiltIn):
     kind: Literal["mlp"] = "mlp"
     hidden: OneOrMore[Count] = (128,)
+    degree: Degree = 1
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
         chain = self._start((prod(shape),))
@@ -19,4 +20,5 @@ class Mlp(BuiltIn):
         return chain
 
     def describe(self, inputs: int, outputs: int) -> str:
-        return f"MLP {'-'.join(map(str, (inputs, *self.hidden, outputs)))}, {self._style}"
+        terms = f" on terms of degree {self.degree}" if self.degree > 1 else ""
+        return f"MLP {'-'.join(map(str, (inputs, *self.hidden, outputs)))}{terms}, {self._style}"

@@ -1,10 +1,10 @@
 """What the training loop needs of a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from regbench.core.draws import Stream
 from regbench.core.setup import Layout, Site
@@ -31,6 +31,9 @@ class Network(Protocol):
 
     def forward(self, weights: Weights, x: Tensor, training: TrainingPass | None) -> Tensor:
         """From (members, rows, ...) to (members, outputs, rows). Without `training`, evaluates."""
+
+    def as_module(self, tensors: Mapping[str, Tensor]) -> nn.Module:
+        """One member, from (rows, ...) to (rows, outputs)."""
 
     def during_epoch(self, stream: Stream, epoch: int) -> AbstractContextManager[object]:
         """Seeds the draws that the model makes for itself, if any."""

@@ -21,6 +21,8 @@ class Regularizer(Method):
     """A quadratic penalty only gives its coefficient, which the optimizer's kernel applies for
     free. Any other method gives an `Effect`."""
 
+    solvers: ClassVar[tuple[str, ...]] = ("gradient",)
+    """Those that can apply it: `gradient`, `exact` and `lm`."""
     draws_per_weight: ClassVar[bool] = False
     replaces_weights: ClassVar[bool] = False
     """Whether other weights are evaluated than were trained, which need their own batch norm

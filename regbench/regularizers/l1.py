@@ -9,6 +9,8 @@ class L1(Penalty):
     It is a proximal step in the optimizer's own metric, so weights reach exactly 0.
     """
 
+    solvers = ("gradient", "exact")
+
     @classmethod
     def effect(cls, members: Members["L1"]) -> Effect:
         return SoftThreshold(members)

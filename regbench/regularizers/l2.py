@@ -7,6 +7,8 @@ from regbench.regularizers.base import Penalty
 class L2(Penalty):
     """Adds λ/(2m) · Σw² for m training rows, as in scikit-learn's `Ridge(alpha=λ)`."""
 
+    solvers = ("gradient", "exact", "lm")
+
     def penalty(self, parameter: Parameter, setup: Setup) -> float:
         return 2 * self.slope(parameter, setup)
 

@@ -18,6 +18,7 @@ class Msereg(Regularizer):
 
     main = "ratio"
     neutral = 1.0
+    solvers = ("gradient", "lm")
 
     ratio: Annotated[Share, Field(gt=0)]
 

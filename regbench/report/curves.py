@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from regbench.core.metrics import DEFAULT_METRIC, METRICS, curve_metric
 from regbench.core.wording import counted
-from regbench.report.drawing import literal, to_png
+from regbench.report.drawing import PART_COLOURS, literal, plain_style, to_png
 from regbench.report.text import PART_NAMES
 from regbench.store.history import Histories
 from regbench.store.summary import Summary
 
 MOST_CURVES = 10
-_COLOURS = {"train": "C0", "val": "C1"}
+_COLOURS = {part: PART_COLOURS[part] for part in ("train", "val")}
 
 
 def run_picture(summary: Summary, histories: Histories) -> bytes:
@@ -125,8 +125,7 @@ def _figure(title: str, legend_room: bool = False) -> tuple[Figure, Any]:
 def _label(panel: Axes, metric: str, name: str, drawn: list[np.ndarray]) -> None:
     panel.set(xlabel="epoch", ylabel=name)
     panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(alpha=0.25)
+    plain_style(panel)
     if METRICS[metric].is_share:
         panel.yaxis.set_major_formatter(PercentFormatter(1))
     values = np.concatenate([np.empty(0), *(curves.ravel() for curves in drawn)])

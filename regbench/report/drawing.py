@@ -3,15 +3,23 @@
 import warnings
 from io import BytesIO
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regbench.core.wording import printable
 
+PART_COLOURS = {"train": "C0", "val": "C1", "test": "C2"}
+
 
 def literal(text: str, most: int) -> str:
     """Matplotlib would read `$...$` as a formula."""
-    text = printable(text if len(text) <= most else text[: most - 1] + "…")
-    return text.replace("$", r"\$")
+    lines = (line if len(line) <= most else line[: most - 1] + "…" for line in text.split("\n")[:2])
+    return "\n".join(map(printable, lines)).replace("$", r"\$")
+
+
+def plain_style(panel: Axes) -> None:
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.grid(alpha=0.25)
 
 
 def to_png(figure: Figure) -> bytes:

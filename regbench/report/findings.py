@@ -17,7 +17,7 @@ def title(group: Group) -> str:
     name = f"{metric.name} (%)" if metric.is_share else metric.name
     if not group.rows:
         return f"{source}: training {name}"
-    seeds = {standing.seeds for standing in group.runs}
+    seeds = _seed_counts(group)
     over = f", {counted(seeds.pop(), 'seed')}" if len(seeds) == 1 else ""
     rows, unit = counted(group.rows, "row"), group.baseline.run.summary.data.unit
     if unit != "row":
@@ -27,15 +27,19 @@ def title(group: Group) -> str:
     return f"{source}: {PART_NAMES[group.split]} {name} on {rows}{over}"
 
 
+def _seed_counts(group: Group) -> set[int]:
+    return {standing.seeds for standing in group.runs if not standing.run.summary.deterministic}
+
+
 def cells(group: Group) -> dict[str, list[str]]:
     """The table, by column."""
     show, runs = figures(group).plain, group.runs
     columns = {"Run": [standing.label for standing in runs]}
     if not group.rows:
         return columns | {"Training": [show(standing.train) for standing in runs]}
-    if len({standing.seeds for standing in runs}) > 1:
+    if len(_seed_counts(group)) > 1:
         columns["Seeds"] = [str(standing.seeds) for standing in runs]
-    columns["Mean ± sd"] = [
+    columns["Mean ± sd" if _seed_counts(group) else "Score"] = [
         show(s.mean) + ("" if s.sd is None else f" ± {show(s.sd)}") for s in runs
     ]
     columns["Difference [95%]"] = [

@@ -80,7 +80,7 @@ class Progress:
             self._console.print(cell(line), soft_wrap=True)
 
     def finish(self, ticket: int) -> None:
-        run = self._training.pop(ticket)
+        run = self._training.pop(ticket, self._runs[ticket])
         self._left -= (run.epochs - self._epochs[ticket]) * run.work_per_epoch
 
     def _standing(self) -> str:

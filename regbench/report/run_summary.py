@@ -33,7 +33,7 @@ def show(summaries: Sequence[Summary], console: Console) -> None:
 
 def _kept_epoch(run: Summary) -> str:
     """The median member's."""
-    if not run.sound:
+    if not run.sound or run.deterministic:
         return MISSING
     kept = median_low(member.kept_epoch or 0 for member in run.sound)
     return f"{kept} of {median_low(member.epochs for member in run.sound)}"
@@ -41,7 +41,7 @@ def _kept_epoch(run: Summary) -> str:
 
 def _reasons(run: Summary) -> str:
     counts = Counter(str(member.stopped_by) for member in run.members)
-    names = {"epochs": "last epoch"}
+    names = {"epochs": "last epoch", "separable": "separable; add l2"}
     if len(counts) == 1:
         return next(names.get(reason, reason) for reason in counts)
     return ", ".join(f"{names.get(reason, reason)} ×{n}" for reason, n in counts.most_common())

@@ -3,7 +3,7 @@
 from math import floor, log10
 
 from regbench.core.metrics import Metric
-from regbench.core.wording import counted
+from regbench.core.wording import counted, listed
 
 MISSING = "–"
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
@@ -42,3 +42,9 @@ def duplicates_note(counts: dict[str, int]) -> str:
         return ""
     verb = "is" if sum(counts.values()) == 1 else "are"
     return f"{' and '.join(found)} {verb} among the training rows too, which can flatter the scores"
+
+
+def selected_note(selected: dict[str, int], folds: int) -> str:
+    if min(selected.values()) == folds:
+        return listed(list(selected), most=20) + (" in every fold" if folds > 1 else "")
+    return listed([f"{name} ({n} of {folds} folds)" for name, n in selected.items()], most=20)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from regbench.core.monomials import expand
 from regbench.models.plain import Tensors
 
 
@@ -15,6 +16,7 @@ class Member(nn.Module):
     """From inputs in the data's own units to the classes' chances, or to the number."""
 
     fill: Tensor | None
+    terms: Tensor | None
     mean: Tensor
     sd: Tensor
     target_mean: Tensor
@@ -23,13 +25,15 @@ class Member(nn.Module):
     def __init__(self, network: nn.Module, tensors: Tensors, has_classes: bool) -> None:
         super().__init__()
         self.network, self.has_classes = network, has_classes
-        for name in ("fill", "mean", "sd", "target_mean", "target_sd"):
+        for name in ("fill", "terms", "mean", "sd", "target_mean", "target_sd"):
             self.register_buffer(name, tensors.get(f"scaling.{name}"))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.mean.dtype)
         if self.fill is not None:
             x = torch.where(x.isnan(), self.fill, x)
+        if self.terms is not None:
+            x = expand(x, self.terms)
         x = ((x - self.mean) / self.sd).to(next(self.network.parameters()).dtype)
         outputs = self.network(x)
         if self.has_classes:
@@ -51,11 +55,20 @@ class Ensemble(nn.Module):
         classes: Sequence[str],
         inputs: Sequence[str],
         encoding: str | None,
+        white: float,
     ) -> None:
         super().__init__()
         self.members = nn.ModuleList(members)
         self.shape, self.classes, self.inputs = tuple(shape), tuple(classes), tuple(inputs)
-        self.encoding = encoding
+        self.encoding, self.white = encoding, white
+
+    @property
+    def unused(self) -> set[int]:
+        """The inputs that `data.select` kept for no member."""
+        tables = [member.terms for member in self.members]
+        if any(terms is None for terms in tables):
+            return set()
+        return set(range(self.shape[0])) - set(torch.cat(tables).unique().tolist())  # type: ignore[arg-type]
 
     def each(self, x: Tensor) -> Tensor:
         """Every member's answer, along a first axis."""

@@ -28,7 +28,7 @@ def export(
 ) -> Path:
     """Write `regbench.load(run)` as ONNX (.onnx) or as a `torch.export` program (.pt2).
 
-    It takes float32 rows, any number at a time.
+    It takes any number of rows, in float32 unless that would blur an input.
     """
     path = Path(file)
     writers = {".onnx": _onnx, ".pt2": _program}
@@ -39,6 +39,7 @@ def export(
     model = load(run, member=member, factory=factory).requires_grad_(False)
     facts: dict[str, Any] = {"classes": model.classes, "inputs": model.inputs, "shape": model.shape}
     facts["encoding"] = model.encoding and json.loads(model.encoding)
+    facts["dtype"] = str(_input_type(model)).removeprefix("torch.")
     try:
         with _quietly():
             content = writers[path.suffix.lower()](model, json.dumps(facts))
@@ -53,8 +54,14 @@ def export(
     return path
 
 
+def _input_type(model: Ensemble) -> torch.dtype:
+    """Seven digits are too few for a column such as the seconds since 1970."""
+    offsets = (m.get_buffer("mean") / m.get_buffer("sd") for m in model.members)
+    return torch.float64 if max(o.abs().max() for o in offsets) > 1e4 else torch.float32
+
+
 def _traced(model: Ensemble) -> Any:
-    example = torch.zeros(3, *model.shape)
+    example = torch.zeros(3, *model.shape, dtype=_input_type(model))
     return torch.export.export(model, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
 
 
@@ -69,8 +76,9 @@ def _program(model: Ensemble, facts: str) -> bytes:
 
 def _onnx(model: Ensemble, facts: str) -> bytes:
     for member in model.members:
-        # ONNX Runtime has few layers in float64.
-        member.get_submodule("network").float()
+        # ONNX Runtime has few layers in float64; a polynomial needs it, and has only the one.
+        if len(list(member.get_submodule("network").parameters())) > 2:
+            member.get_submodule("network").float()
     program = torch.onnx.export(
         _traced(model),
         input_names=["x"],

@@ -26,8 +26,10 @@ def load(
     summary = folder.summary()
     data, chosen = summary.data, _chosen(summary, member)
     model = _model(summary, factory, folder.path)
-    network = model.build(tuple(data.shape), len(data.classes) or 1)
     weights, facts = folder.weights(summary)
+    terms = weights[chosen[0].key].get("scaling.terms")
+    shape = tuple(data.shape) if terms is None else (len(terms),)
+    network = model.build(shape, len(data.classes) or 1)
     members = []
     for key in (member.key for member in chosen):
         tensors = {name: torch.from_numpy(array.copy()) for name, array in weights[key].items()}
@@ -39,7 +41,9 @@ def load(
             raise InputError(
                 f"{folder.path}: {WEIGHTS} does not fit the model ({detail}); {remedy}"
             ) from None
-    return Ensemble(members, data.shape, data.classes, facts.inputs, facts.encoding).eval()
+    return Ensemble(
+        members, data.shape, data.classes, facts.inputs, facts.encoding, facts.white
+    ).eval()
 
 
 def _chosen(summary: Summary, member: int | str | None) -> list[MemberSummary]:

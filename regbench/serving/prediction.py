@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from regbench.config.load import Overrides
 from regbench.serving.inputs import read_inputs
 from regbench.serving.loading import load
 
@@ -22,16 +23,17 @@ def predict(
     member: int | str | None = None,
     factory: str | None = None,
     keep: Sequence[str] = (),
-    sheet: str | None = None,
+    set: Overrides = (),
 ) -> pd.DataFrame:
     """A row for each row of `data`: a file, a folder of images, a data frame or an array.
 
     It has `prediction`, and each class's `probability_<class>` or the members' `spread`. `keep`
-    names columns of a table to pass through.
+    names columns of a table to pass through, and `set` says how it is written. `attrs["notes"]`
+    has what the command would warn of.
     """
     model = load(run, member=member, factory=factory)
     keep = [keep] if isinstance(keep, str) else keep
-    x, labels = read_inputs(data, model, keep, sheet)
+    x, labels, notes = read_inputs(data, model, keep, [set] if isinstance(set, str) else set)
     step = max(16, min(4096, _VALUES_AT_ONCE // prod(model.shape)))
     means, spreads = [], []
     with torch.no_grad():
@@ -46,4 +48,6 @@ def predict(
     else:
         answers = {"prediction": mean, "spread": np.concatenate(spreads)}
     labels = {f"{name} (input)" if name in answers else name: v for name, v in labels.items()}
-    return pd.DataFrame(labels | answers)
+    frame = pd.DataFrame(labels | answers, data.index if isinstance(data, pd.DataFrame) else None)
+    frame.attrs["notes"] = list(notes)
+    return frame

@@ -22,7 +22,8 @@ from regbench.store.summary import FORMAT, InputFacts, Summary
 
 SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
 WEIGHTS, SCORES = "weights.safetensors", "scores.safetensors"
-CURVES, AUGMENTED = "curves.png", "augmented.png"
+COEFFICIENTS = "coefficients.csv"
+CURVES, AUGMENTED, FIT, PATHS = "curves.png", "augmented.png", "fit.png", "paths.png"
 
 
 class UnreadableRun(InputError):
@@ -103,7 +104,7 @@ class RunFolder:
         summary: Summary,
         config: str,
         members: Sequence[MemberResult],
-        pictures: dict[str, bytes],
+        extras: dict[str, bytes],
         extends: bool,
         inputs: InputFacts | None = None,
     ) -> None:
@@ -121,7 +122,7 @@ class RunFolder:
             METRICS: history.to_csv(members).encode(),
             WEIGHTS: _packed(weights, {"inputs": (inputs or InputFacts()).model_dump_json()}),
             SCORES: _packed(scores),
-            **pictures,
+            **extras,
             SUMMARY: summary.model_dump_json(indent=1).encode() + b"\n",
         }
         replace_files(
@@ -133,8 +134,8 @@ class RunFolder:
     def has_curves(self) -> bool:
         return (self.path / CURVES).exists()
 
-    def write_curves(self, png: bytes) -> None:
-        replace_files({self.path / CURVES: png})
+    def write_pictures(self, pictures: dict[str, bytes]) -> None:
+        replace_files({self.path / name: png for name, png in pictures.items()})
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

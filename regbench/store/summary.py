@@ -31,6 +31,8 @@ class DataRecord(BaseModel):
     """What counts as independent."""
     duplicates: dict[str, int] = {}
     """Under `val` and `test`, the rows that are training rows too."""
+    selected: dict[str, int] = {}
+    """The inputs that `data.select` kept, and in how many folds."""
     notes: list[str] = []
     cautions: list[str] = []
 
@@ -41,6 +43,8 @@ class InputFacts(BaseModel):
     inputs: list[str] = []
     encoding: str | None = None
     """How a table becomes those inputs, as JSON."""
+    white: float = 255
+    """The value of a white pixel."""
 
 
 class Timing(BaseModel):
@@ -70,6 +74,9 @@ class Summary(BaseModel):
     methods: dict[str, float]
     """How hard each active method acts."""
     cross_fitted: bool
+    deterministic: bool = False
+    """Then it has one seed, which stands for any."""
+    parameters: int | None = None
     versions: dict[str, str]
     device: str
     timing: Timing

@@ -8,7 +8,7 @@ from rich.console import Console
 from regbench.core.wording import compact, counted, listed, setting
 from regbench.data.dataset import Dataset
 from regbench.report.terminal import cell, table
-from regbench.report.text import duplicates_note
+from regbench.report.text import duplicates_note, selected_note
 from regbench.study.prepare import Run
 from regbench.training.job import Fit
 
@@ -51,6 +51,8 @@ def _data(run: Run) -> Iterator[str]:
 
 def _notes(run: Run) -> Iterator[str]:
     yield from run.prepared.data.notes
+    if selection := run.config.data.select:
+        yield f"{selection.method} kept {selected_note(run.prepared.selected, len(run.fits))}"
     if note := duplicates_note(run.prepared.findings.duplicates):
         yield note
 
@@ -64,13 +66,20 @@ def _rows(run: Run) -> Iterator[str]:
 
 def _model(run: Run) -> Iterator[str]:
     fit = run.fits[0]
-    name = fit.config.model.describe(prod(fit.data.shape), fit.data.outputs)
+    name = fit.config.model.describe(prod(fit.shape), fit.data.outputs)
     alone = "" if fit.setup.layout.stackable else "; it cannot be batched, so members train singly"
     yield f"{name}, {counted(fit.setup.layout.size, 'parameter')}{alone}"
 
 
 def _training(run: Run) -> Iterator[str]:
     training = run.config.training
+    weighted = ", with balanced class weights" if training.class_weights else ""
+    if training.solver == "exact":
+        yield f"solved exactly{weighted}, and once, as no seed would change it"
+        return
+    if training.solver == "lm":
+        yield f"Levenberg-Marquardt{weighted}, up to {counted(training.epochs, 'epoch')}"
+        return
     schedule = "" if training.schedule.kind == "constant" else f" ({training.schedule.kind})"
     options = ("warmup", "clip_norm", "class_weights", "precision")
     extras = [setting(key, value) for key, value in training.written().items() if key in options]
@@ -81,7 +90,7 @@ def _training(run: Run) -> Iterator[str]:
 
 def _methods(fit: Fit) -> Iterator[str]:
     for _, method in fit.config.methods():
-        remark = method.remark(fit.setup)
+        remark = method.remark(fit.setup) if fit.solver == "gradient" else None
         yield f"{method.key}={compact(method.short_form())}" + (f" ({remark})" if remark else "")
     if fit.config.early_stopping and not fit.config.early_stopping.active:
         yield "best epoch kept"

@@ -12,15 +12,13 @@ from regbench.config.load import Request
 from regbench.config.schema import UNTRAINED_KEYS, Config
 from regbench.config.validation import problem_at
 from regbench.core.errors import InputError
-from regbench.core.metrics import metric_names
+from regbench.data.partition import Partition
 from regbench.data.source import Prepared, Sources
-from regbench.models import Custom, Mlp, Model
+from regbench.models import Custom, Linear, Model
 from regbench.models.wrapped import Wrapped
 from regbench.regularizers.dropout import Dropout
-from regbench.stopping.base import monitor_problems
+from regbench.study.problems import problems_of
 from regbench.training.job import NUMERICS, Fit
-
-MAX_PARAMETERS = 1_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,10 @@ class Run:
     @property
     def title(self) -> str:
         return f"{self.config.name} {self.request.label}".strip()
+
+    @property
+    def has_coefficients(self) -> bool:
+        return isinstance(self.config.model, Linear) and not self.prepared.data.has_images
 
     def resolved(self, defaults: bool = True) -> dict[str, Any]:
         values = self.config.resolved(defaults)
@@ -88,6 +90,7 @@ def prepare(requests: Sequence[Request], sources: Sources | None = None) -> list
     """The runs, or an error that lists every setting that cannot act on its data."""
     sources = sources or Sources()
     build = cache(lambda model, shape, outputs: model.build(shape, outputs))
+    shaped = cache(Partition.for_model)
     runs, problems = [], []
     failed: set[Data | Model] = set()
     for request in requests:
@@ -99,16 +102,19 @@ def prepare(requests: Sequence[Request], sources: Sources | None = None) -> list
             sources.open(config.data.reading)
             culprit, blamed = config.data, ("data", "")
             prepared = sources.prepare(config.data)
-            culprit, blamed, data = config.model, ("model", "factory"), prepared.data
-            network = build(config.model, data.shape, data.outputs)
+            culprit, blamed, data = config.model, ("model", "degree"), prepared.data
+            wanted = config.degree, config.data.standardize, isinstance(config.model, Linear)
+            partitions = [shaped(rows, data, *wanted) for rows in prepared.partitions]
+            blamed = ("model", "factory")
+            network = build(config.model, partitions[0].scaling.shape(data), data.outputs)
         except InputError as error:
             failed.add(culprit)
             problems += [problem_at(request.tree, blamed, problem) for problem in error.problems]
             continue
         config = _with_own_rates(config, network.layout.own_rates)
-        run = Run(request, prepared, [Fit(config, data, r, network) for r in prepared.partitions])
+        run = Run(request, prepared, [Fit(config, data, r, network) for r in partitions])
         runs.append(run)
-        problems += [problem_at(request.tree, *problem) for problem in _problems(run.fits[0])]
+        problems += [problem_at(request.tree, *problem) for problem in problems_of(run.fits[0])]
     if problems:
         raise InputError(*problems)
     return runs
@@ -130,29 +136,3 @@ def _with_own_rates(config: Config, rates: tuple[float, ...]) -> Config:
     )
     section = config.regularization.model_copy(update={Dropout.key: dropout})
     return config.model_copy(update={"regularization": section})
-
-
-def _problems(fit: Fit) -> Iterator[tuple[tuple[str, ...], str]]:
-    config, setup = fit.config, fit.setup
-    for section, method in config.methods():
-        yield from (((section, method.key), problem) for problem in method.problems(setup))
-    if stopping := config.early_stopping:
-        if all(trigger.monitor != stopping.kept_by for trigger in stopping.active):
-            for problem in monitor_problems(stopping.kept_by, setup):
-                yield ("early_stopping", "monitor"), problem
-        if stopping.min_delta and not any(trigger.key == "patience" for trigger in stopping.active):
-            yield ("early_stopping", "min_delta"), "this acts only with `patience`; add that"
-    if config.metric and config.metric not in (names := metric_names(setup.task)):
-        yield ("metric",), f"{setup.task} has no {config.metric}; choose from {', '.join(names)}"
-    if config.training.class_weights and setup.task != "classification":
-        yield ("training", "class_weights"), "the target is a number and has no classes; remove it"
-    if setup.layout.has_batch_norm and setup.batch < 2:
-        yield ("training", "batch_size"), "batch norm needs batches of at least 2 rows"
-    if isinstance(config.model, Mlp) and config.model.norm and not config.model.hidden:
-        yield ("model", "norm"), "there is no hidden layer to normalise; remove it"
-    if setup.layout.size > MAX_PARAMETERS:
-        yield (
-            ("model",),
-            f"this has {setup.layout.size:,} parameters and the limit is {MAX_PARAMETERS:,}; "
-            "use smaller layers",
-        )

@@ -16,11 +16,10 @@ from regbench.config import yaml_text
 from regbench.config.schema import UNTRAINED_KEYS
 from regbench.core.errors import InputError
 from regbench.core.results import MemberResult
-from regbench.core.wording import setting
-from regbench.store.folder import AUGMENTED, CURVES, RunFolder, UnreadableRun
+from regbench.store.folder import AUGMENTED, COEFFICIENTS, RunFolder, UnreadableRun
 from regbench.store.summary import DataRecord, InputFacts, Summary, Timing, newest_by_setting
+from regbench.study.coefficients import coefficients_csv
 from regbench.study.prepare import Run
-from regbench.training.preview import preview
 
 
 def saved_members(folder: RunFolder) -> tuple[Summary | None, list[MemberResult]]:
@@ -59,29 +58,31 @@ class Recorder:
                 summary = summary.model_copy(update=kept)
             seeds = sorted({member.summary.seed for member in members})
             config = yaml_text.dump(run.resolved() | {"name": run.title, "seeds": seeds})
-            pictures = self._pictures(run, summary, members)
             data = run.prepared.data
-            inputs = InputFacts(inputs=list(data.columns), encoding=data.encoding)
-            folder.write(summary, config, members, pictures, bool(earlier), inputs)
+            inputs = InputFacts(
+                inputs=list(data.columns),
+                encoding=data.encoding,
+                white=run.fits[0].rows.scaling.white,
+            )
+            folder.write(
+                summary, config, members, self._extras(run, summary, members), bool(earlier), inputs
+            )
         return summary
 
-    def _pictures(
+    def _extras(
         self, run: Run, summary: Summary, members: Sequence[MemberResult]
     ) -> dict[str, bytes]:
-        from regbench.report.augmented import augmented_picture
-        from regbench.report.curves import run_picture
+        from regbench.study import pictures
 
-        pictures, fit = {}, run.fits[0]
-        if run.request.sweep is None:
-            histories = {(m.summary.seed, m.summary.fold): m.history for m in members}
-            pictures[CURVES] = run_picture(summary, histories)
-        if methods := run.config.augmentation.written():
-            key = (fit.rows, run.config.augmentation)
+        files = pictures.of_run(run, summary, members) if run.request.sweep is None else {}
+        if run.config.augmentation.active:
+            key = (run.fits[0].rows, run.config.augmentation)
             if key not in self._previews:
-                title = ", ".join(setting(name, value) for name, value in methods.items())
-                self._previews[key] = augmented_picture(*preview(fit), title)
-            pictures[AUGMENTED] = self._previews[key]
-        return pictures
+                self._previews[key] = pictures.of_augmentation(run)
+            files[AUGMENTED] = self._previews[key]
+        if run.has_coefficients:
+            files[COEFFICIENTS] = coefficients_csv(run.fits, members).encode()
+        return files
 
     def _summary(self, run: Run, members: Sequence[MemberResult]) -> Summary:
         config, is_gpu = run.config, self.device.type == "cuda"
@@ -100,6 +101,8 @@ class Recorder:
             settings=_dotted(run.resolved()),
             methods=methods,
             cross_fitted=bool(config.early_stopping and config.early_stopping.picks_on_validation),
+            deterministic=run.fits[0].solver == "exact",
+            parameters=run.fits[0].setup.layout.size,
             versions={
                 "regbench": __version__,
                 "torch": str(torch.__version__),
@@ -111,17 +114,6 @@ class Recorder:
             timing=Timing.since(self.started),
             members=[member.summary for member in members],
         )
-
-
-def save_sweep_picture(runs: Sequence[tuple[Summary, RunFolder]]) -> None:
-    """Every run of a sweep gets the one picture of it."""
-    from regbench.report.curves import choose_for_sweep, sweep_picture
-
-    folders = {id(summary): folder for summary, folder in runs}
-    chosen = choose_for_sweep([summary for summary, _ in runs])
-    png = sweep_picture([(s, folders[id(s)].histories()) for s in chosen], total=len(runs))
-    for folder in folders.values():
-        folder.write_curves(png)
 
 
 def _data_record(run: Run) -> DataRecord:
@@ -138,6 +130,7 @@ def _data_record(run: Run) -> DataRecord:
         prior=run.prepared.prior,
         unit="group" if split.group else "block of time" if split.time else "row",
         duplicates=run.prepared.findings.duplicates,
+        selected=run.prepared.selected,
         notes=list(data.notes),
         cautions=run.prepared.findings.cautions,
     )

@@ -18,13 +18,14 @@ from regbench.core.grouping import group_by
 from regbench.core.metrics import curve_metric
 from regbench.core.results import EpochReport, MemberResult
 from regbench.core.wording import counted, listed
-from regbench.report import run_summary, terminal
+from regbench.report import run_summary, solutions, terminal
 from regbench.report.progress import Progress, Watched
 from regbench.store.folder import RunFolder, folder_name
 from regbench.store.summary import Summary
+from regbench.study.coefficients import mean_coefficients
 from regbench.study.header import show_header
 from regbench.study.prepare import Run, prepare
-from regbench.study.record import Recorder, latest_hashes, save_sweep_picture, saved_members
+from regbench.study.record import Recorder, latest_hashes, saved_members
 from regbench.study.tensorboard import write_events
 from regbench.training.device import choose_device
 from regbench.training.execute import execute
@@ -68,7 +69,8 @@ def train(
 
     console = terminal.console(stderr=True)
     console.quiet = not progress
-    show_header([order.run for order in orders], _plan(orders, members, recorder), console)
+    if progress:
+        show_header([order.run for order in orders], _plan(orders, members, recorder), console)
     for caution in dict.fromkeys(caution for run in runs for caution in run.cautions()):
         if progress:
             console.print(terminal.cell(f"warning: {caution}", "yellow"), soft_wrap=True)
@@ -86,12 +88,22 @@ def train(
         ) from error
 
     summaries = [order.summary for order in orders if order.summary]
-    run_summary.show(summaries, console)
+    if progress:
+        _show_results(orders, summaries, console)
     folders = [order.folder.path for order in orders]
     if failed := [summary.title for summary in summaries if not summary.sound]:
         advice = "lower training.lr or set training.clip_norm"
         raise TrainingError(f"every member of {listed(failed)} diverged; {advice}", folders)
     return folders
+
+
+def _show_results(orders: list[_Order], summaries: list[Summary], console: Console) -> None:
+    run_summary.show(summaries, console)
+    solutions.show_evidence(summaries, console)
+    if len(orders) == 1 and orders[0].run.has_coefficients and summaries[0].sound:
+        members = orders[0].folder.members(summaries[0])
+        means = mean_coefficients(orders[0].run.fits, members, own_units=True)
+        solutions.show_coefficients(means, len(members), console)
 
 
 def _writable(out: Path) -> Path:
@@ -175,7 +187,11 @@ def _fill(
 
     for sweep, alike in group_by(orders, lambda order: order.run.request.sweep).items():
         if sweep is not None and any(o.tickets or not o.folder.has_curves for o in alike):
-            save_sweep_picture([(order.summary, order.folder) for order in alike if order.summary])
+            from regbench.study.pictures import Saved, of_sweep
+
+            pictures = of_sweep([Saved(o.run, o.summary, o.folder) for o in alike if o.summary])
+            for order in alike:
+                order.folder.write_pictures(pictures)
 
 
 def _watched(run: Run) -> Watched:

@@ -1,6 +1,6 @@
 """Following members from epoch to epoch: their curves, the kept epoch, and when they end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Cohort:
             self._best = BestEpoch(metric_of(self._stopping.kept_by), len(members))
 
     def end_epoch(
-        self, epoch: int, weights: Weights
+        self, epoch: int, weights: Weights, ended: Mapping[Member, str]
     ) -> tuple[EpochReport, dict[int, MemberResult]]:
         """Score the weights; hand back, by ticket, the results of the members that end here."""
         watch = self._watch
@@ -92,6 +92,9 @@ class Cohort:
         stops = {}
         if epoch == watch.epochs:
             stops = dict.fromkeys(range(len(self.members)), _LAST_EPOCH)
+        for row, member in enumerate(self.members if ended else ()):
+            if member in ended:
+                stops[row] = Stop(ended[member], keeps_last_epoch=False)
         if self._stopping and epoch >= watch.first_epoch:
             self._keep_best(epoch, weights, scores[self._stopping.kept_by], parts.get("val"))
             if epoch >= watch.min_epochs:

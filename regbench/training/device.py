@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from regbench.core.errors import InputError
+from regbench.core.monomials import expand
 from regbench.data.dataset import Dataset
 from regbench.data.scaling import Scaling
 
@@ -65,6 +66,7 @@ class Inputs:
     background: Tensor
     spread: Tensor
     fill: Tensor | None
+    terms: Tensor | None
 
     @classmethod
     def of(cls, stored: Stored, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
@@ -73,7 +75,8 @@ class Inputs:
         place = partial(torch.tensor, dtype=working, device=stored.device)
         mean, sd, *rest = map(place, (scaling.mean, scaling.sd, scaling.background, scaling.spread))
         fill = place(scaling.fill) if stored.has_gaps else None
-        return cls(stored, dtype, scaling.white, mean, sd, rest[0], rest[1], fill)
+        terms = None if scaling.terms is None else place(scaling.terms, dtype=torch.int64)
+        return cls(stored, dtype, scaling.white, mean, sd, rest[0], rest[1], fill, terms)
 
     def raw(self, rows: Tensor) -> Tensor:
         """A copy of the rows, with no value missing, and images between 0 and 1."""
@@ -83,6 +86,7 @@ class Inputs:
         return x if self.white == 1 else x.div_(self.white)
 
     def standardized(self, raw: Tensor) -> Tensor:
+        raw = raw if self.terms is None else expand(raw, self.terms)
         return raw.sub_(self.mean).div_(self.sd).to(self.dtype)
 
     def index(self, rows: np.ndarray) -> Tensor:

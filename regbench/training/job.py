@@ -8,10 +8,12 @@ import torch
 
 from regbench.config.schema import Config
 from regbench.core.draws import Stream
-from regbench.core.setup import Setup
+from regbench.core.setup import Parameter, Setup
 from regbench.data.dataset import Dataset
 from regbench.data.partition import Partition
+from regbench.models import Linear
 from regbench.models.network import Network
+from regbench.regularizers.bayesian import Bayesian
 
 NUMERICS = 2
 """Part of each run's hash. Raise it when draws, updates, splits or defaults change."""
@@ -45,7 +47,48 @@ class Fit:
         )
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a row, as the network sees it."""
+        return self.rows.scaling.shape(self.data)
+
+    @property
+    def solver(self) -> str:
+        return self.config.training.solver
+
+    @cached_property
+    def is_bayesian(self) -> bool:
+        return any(isinstance(method, Bayesian) for method in self.config.regularization.active)
+
+    @property
+    def penalizes_bias(self) -> bool:
+        return bool(self.config.regularization.options())
+
+    def penalty(self, parameter: Parameter) -> float:
+        """c, where the methods add c/2 · Σw² to the objective."""
+        return sum(m.penalty(parameter, self.setup) for m in self.config.regularization.active)
+
+    @cached_property
+    def target_units(self) -> tuple[float, float]:
+        """The mean and sd of a target that is left as it is. They size the starting weights and
+        Adam's steps, which would otherwise depend on its unit."""
+        if self.data.classes or not isinstance(self.config.model, Linear):
+            return 0.0, 1.0
+        y = self.rows.y[self.rows.train]
+        return float(y.mean()), float(y.std()) or 1.0
+
+    @property
+    def work(self) -> int:
+        """Multiplications in one member's step."""
+        layout = self.setup.layout
+        if self.solver == "gradient":
+            return self.batch * layout.multiplications
+        # The other step counts its forward pass alone, which is a third of it.
+        return layout.size**2 * (self.batch * self.data.outputs + layout.size) // 2
+
+    @property
     def batch(self) -> int:
+        if self.solver != "gradient":
+            return self.rows.most_rows
         return min(self.config.training.batch_size, self.rows.most_rows)
 
     @property
@@ -71,13 +114,17 @@ class Fit:
     def shapes(self) -> tuple[Any, ...]:
         """Fits that agree on this can share a stack, whose members all step together."""
         training, layout = self.config.training, self.network.layout
+        if self.solver == "exact":
+            return self.data, id(self.rows.train), training.class_weights, self.penalizes_bias
+        if self.solver == "lm":
+            return self.data, self.network
         # A shorter last batch is padded, unless a model could notice the extra rows.
         length = self.rows_per_epoch if layout.has_batch_norm or layout.is_foreign else self.steps
         return self.data, self.network, training.optimizer, training.precision, self.batch, length
 
 
 def _rebuilt(config: Config, data: Dataset, rows: Partition) -> Fit:
-    return Fit(config, data, rows, config.model.build(data.shape, data.outputs))
+    return Fit(config, data, rows, config.model.build(rows.scaling.shape(data), data.outputs))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,8 @@ from regbench.core.results import EpochReport, MemberResult
 from regbench.training.cohort import Cohort, Watch
 from regbench.training.device import Stored
 from regbench.training.job import Job
+from regbench.training.solvers.exact import solve_exactly
+from regbench.training.solvers.marquardt import Marquardt
 from regbench.training.stack import Stack
 
 Event = EpochReport | dict[int, MemberResult]
@@ -17,17 +19,23 @@ Event = EpochReport | dict[int, MemberResult]
 
 
 def train_stack(
-    job: Job, stored: Stored, between_blocks: Callable[[], None] = lambda: None
+    job: Job, stored: Stored, check_in: Callable[[], None] = lambda: None
 ) -> Iterator[Event]:
     """Train a job's members on the device that `stored` serves."""
-    stack = Stack.start(job.members, stored)
+    solver = job.members[0].fit.solver
+    if solver == "exact":
+        yield from solve_exactly(job, stored, check_in)
+        return
+    stack = (Marquardt if solver == "lm" else Stack).start(job.members, stored)
     cohorts = [Cohort(members, stored) for members in group_by(job.members, Watch.of).values()]
     for epoch in count(1):
-        stack.train_epoch(epoch, between_blocks)
+        stack.train_epoch(epoch, check_in)
         for cohort in cohorts:
             # A member that diverges overflows, and is marked for it.
             with np.errstate(all="ignore"):
-                report, finished = cohort.end_epoch(epoch, stack.weights_of(cohort.members))
+                report, finished = cohort.end_epoch(
+                    epoch, stack.weights_of(cohort.members), stack.ended
+                )
             yield report
             if finished:
                 yield finished

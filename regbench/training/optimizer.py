@@ -33,10 +33,18 @@ def update_rules(fit: Fit) -> tuple[Rule, ...]:
     rules = []
     for parameter in setup.layout.parameters:
         decay = sum(method.decay(parameter, setup) for method in methods)
-        if training.optimizer != "adamw":
-            decay += sum(method.penalty(parameter, setup) for method in methods)
-        rules.append(Rule(training.rates, training.momentum, decay))
+        decay = (
+            decay / _stride(fit)
+            if training.optimizer == "adamw"
+            else decay + fit.penalty(parameter)
+        )
+        rules.append(Rule((training.rates, _stride(fit)), training.momentum, decay))
     return tuple(rules)
+
+
+def _stride(fit: Fit) -> float:
+    """SGD's steps grow with the target's unit by themselves, and Adam's do not."""
+    return 1.0 if fit.config.training.optimizer == "sgd" else fit.target_units[1]
 
 
 class _Call(NamedTuple):
@@ -74,7 +82,7 @@ class Optimizer:
         self._count = state["steps"][0]
 
     def start_epoch(self, epoch: int) -> None:
-        rates = [fit.config.training.lr_at(epoch) for fit in self._fits]
+        rates = [fit.config.training.lr_at(epoch) * _stride(fit) for fit in self._fits]
         self._lr.copy_(torch.tensor(rates, dtype=self._lr.dtype))
 
     def step(self, gradients: Sequence[Tensor]) -> None:
@@ -160,13 +168,7 @@ class Optimizer:
         """AdamW's own decay is decoupled, so penalties have to enter through the gradient."""
         found = {}
         for index, parameter in enumerate(self._fits[0].setup.layout.parameters):
-            values = [
-                sum(
-                    method.penalty(parameter, fit.setup)
-                    for method in fit.config.regularization.active
-                )
-                for fit in self._fits
-            ]
+            values = [fit.penalty(parameter) for fit in self._fits]
             if any(values):
                 found[index] = across(self._weights[index].new_tensor(values), self._weights[index])
         return found

@@ -17,8 +17,12 @@ WORTH_A_STACK_PER_CORE = 8_000_000
 
 def plan(members: Sequence[Member], device: torch.device, cores: int) -> list[list[Job]]:
     """Rounds of jobs. The jobs of a round run side by side, as far as there are cores."""
-    side_by_side, in_turn = [], []
+    side_by_side: list[tuple[Member, ...]] = []
+    in_turn: list[tuple[Member, ...]] = []
     for alike in group_by(members, lambda member: member.fit.shapes).values():
+        if alike[0].fit.solver == "exact":
+            in_turn.append(tuple(alike))
+            continue
         count = -(-len(alike) // stack_limit(alike[0].fit, device))
         # A stack per core is fastest, unless the steps are so short that the threads would
         # mostly wait for Python's lock.
@@ -58,5 +62,4 @@ def _methods(fit: Fit) -> tuple[str, ...]:
 
 
 def _work(members: Sequence[Member]) -> int:
-    fit = members[0].fit
-    return len(members) * fit.batch * fit.setup.layout.multiplications
+    return len(members) * members[0].fit.work

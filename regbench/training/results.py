@@ -12,6 +12,9 @@ from regbench.models.network import Weights
 from regbench.training.evaluation import Evaluator
 from regbench.training.job import Fit
 
+FACT = "fact."
+"""Starts the name of a number for the summary, which travels with its weights."""
+
 
 def measure(
     fit: Fit, evaluate: Evaluator, weights: Weights
@@ -26,8 +29,10 @@ def measure(
                 outcomes[part] = outcome
     arrays = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
     for place in range(len(next(iter(arrays.values())))):
-        tensors = {name: array[place, ...].copy() for name, array in arrays.items()}
+        tensors = {n: a[place, ...].copy() for n, a in arrays.items() if not n.startswith(FACT)}
         facts = _weight_facts(fit, tensors)
+        for name in arrays.keys() - tensors.keys():
+            facts[name.removeprefix(FACT)] = _finite(arrays[name][place])
         for part, values in scores.items():
             facts[part] = {name: _finite(value[place]) for name, value in values.items()}
         own = {part: outcome.of_members(place) for part, outcome in outcomes.items()}
@@ -50,7 +55,8 @@ def _weight_facts(fit: Fit, tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     if layout.input_weight:
         first = weights[layout.input_weight]
         if len(used := np.flatnonzero(first.any(axis=0)).tolist()) < first.shape[1]:
-            facts["inputs_left"] = [fit.data.columns[i] for i in used] if fit.data.columns else used
+            names = None if fit.data.has_images else fit.rows.scaling.names(fit.data)
+            facts["inputs_left"] = [names[place] for place in used] if names else used
     return facts
 
 

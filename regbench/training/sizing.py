@@ -17,6 +17,8 @@ MAX_BLOCK_STEPS = 64
 def member_bytes(fit: Fit) -> int:
     """Weights, gradients, two moments and the kept copy; and a batch's activations."""
     layout = fit.setup.layout
+    if fit.solver == "lm":
+        return 8 * (3 * layout.size**2 + 128 * (layout.size + 3 * layout.activations))
     return fit.dtype.itemsize * (5 * layout.size + 3 * fit.batch * layout.activations)
 
 
@@ -34,7 +36,7 @@ def stack_limit(fit: Fit, device: torch.device) -> int:
 def block_steps(members: Sequence[Member], lanes: int, device: torch.device) -> int:
     """The steps whose batches and draws are made at once."""
     fit, layout = members[0].fit, members[0].fit.setup.layout
-    row = fit.dtype.itemsize * (prod(fit.data.shape) + fit.data.outputs) + layout.activations
+    row = fit.dtype.itemsize * (prod(fit.shape) + fit.data.outputs) + layout.activations
     step = fit.batch * row
     if any(
         method.draws_per_weight for m in members for method in m.fit.config.regularization.active
@@ -48,4 +50,4 @@ def evaluation_rows(fit: Fit, members: int, device: torch.device) -> int:
     row = fit.dtype.itemsize * fit.setup.layout.activations
     if device.type == "cpu":
         return max(32, min(256, CPU_STACK_BYTES // row))
-    return max(fit.batch, GPU_BLOCK_BYTES // (members * row))
+    return max(min(fit.batch, 256), GPU_BLOCK_BYTES // (members * row))

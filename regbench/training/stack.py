@@ -1,6 +1,5 @@
-"""Members that train together as one batched model."""
+"""Members that take gradient steps together, as one batched model."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -19,66 +18,42 @@ from regbench.training.graphs import Graphs
 from regbench.training.job import Member
 from regbench.training.optimizer import Optimizer
 from regbench.training.sizing import block_steps
-
-State = dict[str, dict[str, Tensor]]
-"""All that training changes, by owner and name. Every tensor has a leading axis of members."""
+from regbench.training.state import State, Trainer
 
 
-class Stack:
+class Stack(Trainer):
     def __init__(self, members: Sequence[Member], state: State, stored: Stored) -> None:
-        self.members, self._stored = list(members), stored
-        self._state = defaultdict(dict, state)
-        self._places = {member: place for place, member in enumerate(members)}
+        super().__init__(members, state, stored)
         fit, weights = members[0].fit, state["weights"]
         self._network, self._has_classes = fit.network, bool(fit.data.classes)
         # Autograd follows aliases, so that everything else may change the weights in place.
         names = [parameter.name for parameter in self._network.layout.parameters]
         self._leaves = {name: weights[name].detach().requires_grad_() for name in names}
-        self._weights = self._evaluated = weights
+        self._weights = weights
         self._in_bf16 = fit.config.training.precision == "bf16"
         like = weights[names[0]]
         self._feed = Feed(members, stored, like.dtype)
         self._block_steps = block_steps(members, self._feed.lanes, stored.device)
         self._draws = StepDraws([m.stream for m in members], fit.batch, self._block_steps, like)
-        self._optimizer = Optimizer([m.fit for m in members], weights, self._state["optimizer"])
+        self._optimizer = Optimizer([m.fit for m in members], weights, self.state["optimizer"])
         self._effects = self._start_effects()
         # A user's module may do what a graph cannot hold, such as reading a value on the host.
         self._graphs = Graphs() if stored.is_cuda and not fit.setup.layout.is_foreign else None
 
-    @classmethod
-    def start(cls, members: Sequence[Member], stored: Stored) -> "Stack":
-        fit = members[0].fit
-        starts = {stream: fit.network.initial(stream) for stream in {m.stream for m in members}}
-        weights = {}
-        for name, like in starts[members[0].stream].items():
-            dtype = fit.dtype if like.is_floating_point() else like.dtype
-            stacked = torch.stack([starts[member.stream][name].to(dtype) for member in members])
-            weights[name] = stacked.to(stored.device)
-        return cls(members, {"weights": weights}, stored)
-
-    def only(self, members: Sequence[Member]) -> "Stack":
-        """A stack in which these members go on exactly as they would have here."""
-        state = {owner: self._select(tensors, members) for owner, tensors in self._state.items()}
-        return Stack(members, state, self._stored)
-
-    def weights_of(self, members: Sequence[Member]) -> Weights:
-        """The weights to evaluate. They may change with the next step."""
-        return self._select(self._evaluated, members)
-
-    def train_epoch(self, epoch: int, between_blocks: Callable[[], None]) -> None:
+    def train_epoch(self, epoch: int, check_in: Callable[[], None]) -> None:
         self._optimizer.start_epoch(epoch)
-        draws = EpochDraws(self._draws.streams, epoch, self._stored.device)
+        draws = EpochDraws(self._draws.streams, epoch, self.stored.device)
         with self._network.during_epoch(self.members[0].stream, epoch):
             for block, rows in self._feed.blocks(epoch, self._block_steps):
-                between_blocks()
+                check_in()
                 self._draws.next_block(draws, len(rows))
                 if self._graphs:
                     self._graphs.run(self._run_block, block, rows)
                 else:
                     self._run_block(block, rows)
-        self._evaluated = self._weights
+        self.evaluated = self._weights
         for effect in self._effects:
-            self._evaluated = effect.after_epoch(self._evaluated, epoch)
+            self.evaluated = effect.after_epoch(self.evaluated, epoch)
 
     def _run_block(self, block: Block, rows: tuple[int, ...]) -> None:
         for step, count in enumerate(rows):
@@ -119,7 +94,7 @@ class Stack:
     def _precision(self) -> AbstractContextManager[object]:
         if not self._in_bf16:
             return nullcontext()
-        return torch.autocast(self._stored.device.type, torch.bfloat16, cache_enabled=False)
+        return torch.autocast(self.stored.device.type, torch.bfloat16, cache_enabled=False)
 
     def _perturb(self, values: Tensor, site: Site) -> Tensor:
         for effect in self._effects:
@@ -133,12 +108,6 @@ class Stack:
         for key, method in REGULARIZERS.items():
             settings = [methods.get(key) for methods in active]
             if any(one is not None for one in settings):
-                view = Members(settings, setups, self._weights, self._state[key], self._draws)
+                view = Members(settings, setups, self._weights, self.state[key], self._draws)
                 effects.append(method.effect(view))
         return [effect for effect in effects if effect is not None]
-
-    def _select(self, tensors: dict[str, Tensor], members: Sequence[Member]) -> dict[str, Tensor]:
-        if members == self.members:
-            return tensors
-        places = torch.tensor([self._places[m] for m in members], device=self._stored.device)
-        return {name: tensor.index_select(0, places) for name, tensor in tensors.items()}

@@ -17,6 +17,9 @@ Kind = Literal["number", "boolean", "date", "category"]
 FEW_VALUES = 12
 """So many different whole numbers can be the names of classes."""
 _LARGEST = 1e100
+PADDED = re.compile(r"0[0-9]+")
+_MEASURE = re.compile(r"[<>≤≥~≈]?=? ?[-+]?[0-9][0-9.,]* ?[a-zµμ°/²³]{0,6}")
+"""A number, perhaps with a bound or a unit."""
 _QUOTED = re.compile(r"""="(.*)"|'([-+]?[0-9][0-9.,]*)""")
 _NEEDLESS_END = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(.*\w)\.")
 
@@ -36,6 +39,7 @@ class Column:
     def of(cls, name: str, values: Any, lines: Any, source: str, dialect: Dialect) -> "Column":
         """From a Series or an array. Floats would round a long identifier."""
         values = pd.Series(values, copy=False)
+        values = values.dt.total_seconds() if values.dtype.kind == "m" else values
         kind = values.dtype.kind
         if kind == "f" or (
             kind in "iu"
@@ -93,12 +97,18 @@ class Column:
         is_number = ~np.isnan(self._readings).all(axis=1)
         if not counts[~is_number].any():
             return "number"
-        used = np.flatnonzero(counts)
-        if all(self._folded[word] in TRUTH for word in used):
+        used = {self._folded[word] for word in np.flatnonzero(counts)}
+        # N and F are more likely the names of two things than two ways to say no.
+        if used <= TRUTH.keys() and not (used & {"t", "f"} and used & {"y", "n"}):
             return "boolean"
-        if _is_mostly(counts, is_number):
+        are_codes = len(used) <= FEW_VALUES and any(map(PADDED.fullmatch, used))
+        if not are_codes and _is_mostly(counts, is_number):
             return "number"
-        return "date" if _is_mostly(counts, self._is_date) else "category"
+        if _is_mostly(counts, self._is_date):
+            return "date"
+        measures = [bool(_MEASURE.fullmatch(word)) for word in self._folded]
+        are_measures = len(used) > FEW_VALUES and counts[measures].sum() >= 0.9 * counts.sum()
+        return "number" if are_measures else "category"
 
     def values(self, kind: Kind, checked: np.ndarray | bool = True) -> np.ndarray:
         """Numbers, 0 and 1, or days; NaN where missing. Only a `checked` row can be an error."""
@@ -149,14 +159,16 @@ class Column:
     def categories(self) -> tuple[np.ndarray, list[str]]:
         """Each row's place among the sorted keys, or -1; and those keys."""
         column = self.as_words
-        names = sorted({key for key in column.keys if key is not None})
+        # A spreadsheet drops the zero of 02139.
+        keys = [key.lstrip("0") or "0" if key and key.isdecimal() else key for key in column.keys]
+        names = sorted({key for key in keys if key is not None})
         places = {key: place for place, key in enumerate(names)}
-        return np.array([places.get(key, -1) for key in column.keys])[column.cells], names  # type: ignore[arg-type]
+        return np.array([places.get(key, -1) for key in keys])[column.cells], names  # type: ignore[arg-type]
 
     @cached_property
     def day_first(self) -> bool | None:
         """What the dates themselves show counts before what was assumed."""
-        shown, doubtful = dates.order_of(self.words or ())
+        shown, doubtful = dates.order_of(self.words or (), self.dialect.day_first)
         order = self.dialect.day_first if shown is None else shown
         if order is None and doubtful and self.words:
             raise self.problem(
@@ -188,17 +200,24 @@ class Column:
     def _numbers(self) -> np.ndarray:
         point, comma = self._readings.T
         has_point, has_comma = ~np.isnan(point), ~np.isnan(comma)
-        shown = {".": (has_point & ~has_comma).any(), ",": (has_comma & ~has_point).any()}
-        marks = [mark for mark, is_shown in shown.items() if is_shown]
-        mark = marks[0] if len(marks) == 1 else self.dialect.decimal
-        if mark is None and (doubtful := has_point & has_comma & (point != comma)).any():
-            raise self.problem(
-                doubtful[self.cells],
-                "which may hold a decimal mark or a thousands separator",
-                'set data.decimal to "." or ","',
-            )
-        takes_comma = has_comma & (~has_point | (mark == ","))
-        return np.asarray(np.where(takes_comma, comma, point))
+        only = {".": has_point & ~has_comma, ",": has_comma & ~has_point}
+        shown = [mark for mark, flags in only.items() if flags[self.cells].any()]
+        mark = self.dialect.decimal or (shown[0] if len(shown) == 1 else None)
+        if (doubtful := (has_point & has_comma & (point != comma))[self.cells]).any():
+            if mark is None:
+                raise self.problem(
+                    doubtful,
+                    "which may hold a decimal mark or a thousands separator",
+                    'set data.decimal to "." or ","',
+                )
+            if (contrary := only["," if mark == "." else "."][self.cells]).any():
+                cause = f"though the decimal mark is '{mark}'"
+                raise self.problem(contrary, cause, "correct it, or set data.decimal")
+        numbers = np.asarray(np.where(has_comma & (~has_point | (mark == ",")), comma, point))
+        is_percent = np.array(["%" in word for word in self.words or ()])
+        if is_percent.any() and (bare := (~is_percent & (np.abs(numbers) > 1))[self.cells]).any():
+            raise self.problem(bare, "among percentages", "write all with % or all without")
+        return numbers
 
     def _truths(self) -> np.ndarray:
         return np.array([TRUTH.get((key or "").casefold(), np.nan) for key in self.keys])
@@ -226,5 +245,5 @@ def _is_mostly(counts: np.ndarray, fits: np.ndarray) -> bool:
         return True
     if np.count_nonzero(strays) > 5:
         return False
-    are_slips = strays.max() <= 2 and fitting.sum() > 2 * strays.sum()
+    are_slips = np.count_nonzero(strays) <= 2 and fitting.sum() > 2 * strays.sum()
     return bool(are_slips or np.count_nonzero(fitting) > FEW_VALUES)

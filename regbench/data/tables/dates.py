@@ -52,12 +52,14 @@ def is_date(text: str) -> bool:
     return any(form.fullmatch(text) for form in (_ISO, _EITHER_WAY, _SPELT_OUT))
 
 
-def order_of(texts: Sequence[str]) -> tuple[bool | None, str | None]:
+def order_of(texts: Sequence[str], assumed: bool | None) -> tuple[bool | None, str | None]:
     """Whether the day comes first, if the dates show it; and one that could go either way."""
     shown, doubtful = set(), None
     for match in filter(None, map(_EITHER_WAY.fullmatch, texts)):
         first, second = int(match[1]), int(match[3])
-        if max(first, second) > 12 or match[2] == ".":
+        if match[2] == "-" and len(match[4]) == 2:
+            doubtful = doubtful or match[0]  # The year may come first.
+        elif max(first, second) > 12 or (match[2] == "." and assumed is None):
             shown.add(second <= 12)
         elif first != second:
             doubtful = doubtful or match[0]
@@ -71,7 +73,7 @@ def to_days(texts: Sequence[str], day_first: bool | None) -> np.ndarray:
         first, _, second, year, clock = match.groups()
         is_day = int(first) > 12 or (int(second) <= 12 and day_first)
         day, month = (first, second) if is_day else (second, first)
-        century = "" if len(year) == 4 else "19" if int(year) > 68 else "20"
+        century = "" if len(year) == 4 else "19" if int(year) > 49 else "20"
         return f"{century}{year}-{month:0>2}-{day:0>2}{clock.lstrip(',')}"
 
     written = pd.Series(

@@ -35,6 +35,8 @@ class Raw(NamedTuple):
     decimal: str | None
     has_empty_cells: bool = True
     """If the format cannot write one, a short row is an error."""
+    is_exact: bool = False
+    """Made by a program, so that every row is data."""
 
 
 def read_delimited(path: Path, reading: Reading) -> Raw:
@@ -50,7 +52,7 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
     first = list(zip_longest(*grid[layout.start :], fillvalue=""))
     first += [()] * (len(layout.header or ()) - len(first))
     shown = (cell for cells in first for cell in cells[: 1 + _FIRST_CELLS // 8 // len(first)])
-    decimal = reading.dialect.decimal or decimal_mark(shown, point_is_usual=separator != ";")
+    decimal = reading.dialect.decimal or decimal_mark(shown, point_is_usual=separator == ",")
     if not any(map(any, first)):
         return Raw(layout, [], decimal)
 
@@ -79,6 +81,7 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
                 na_values=dict.fromkeys(numbers, _GAPS),
                 keep_default_na=False,
                 skip_blank_lines=False,
+                lineterminator=None if "\n" in head or "\r" not in head else "\r",
                 skipinitialspace=separator != " " and f"{separator} " in head,
                 decimal=mark,
             )
@@ -89,6 +92,7 @@ def read_delimited(path: Path, reading: Reading) -> Raw:
             frame = read({place for place in plain if frame[place].dtype.kind in "if"})
     except pd.errors.ParserError as error:
         raise _explained(error, path) from None
+    _check_quotes(frame, separator, layout, path)
     release_freed_memory()
     return Raw(layout, [frame[place] for place in frame], decimal, separator != " ")
 
@@ -109,7 +113,7 @@ def _encoding(path: Path) -> str:
             block = file.read(_BLOCK_BYTES // 8)
         while block[-1:] > b"\x7f" and (rest := file.read(2)):
             block += rest
-    if (text := decoded(block)) is None or "\0" in str(text):
+    if (text := decoded(block)) is None:
         raise InputError(
             f"{path.name} is not text; save the table as CSV (UTF-8), .xlsx or Parquet"
         )
@@ -149,6 +153,17 @@ def _are_plain_numbers(cells: Any, mark: str | None) -> bool:
     fraction = rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?" if mark else ""
     form = re.compile(rf"[-+]?(?:0|[1-9]\d{{0,14}}){fraction}", re.ASCII)
     return all(cell in _GAPS for cell in filterfalse(form.fullmatch, cells))
+
+
+def _check_quotes(frame: pd.DataFrame, separator: str, layout: Layout, path: Path) -> None:
+    """Two stray quotes in one column would make one cell of all the rows between them."""
+    for _, cells in frame.select_dtypes(exclude="number").items():
+        for row, cell in cells[cells.str.contains("\n", regex=False, na=False)].items():
+            if cell.count(separator) == cell.count("\n") * (frame.shape[1] - 1) > 2:
+                raise InputError(
+                    f"{path.name}, row {layout.start + row + 1}: a quote is opened, and takes in "
+                    "the rows after it; close or remove it"
+                )
 
 
 def _explained(error: Exception, path: Path) -> InputError:

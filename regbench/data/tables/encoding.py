@@ -1,10 +1,11 @@
 """How a table's columns become a model's inputs. It is saved with the weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from regbench.config.data import Data
 from regbench.core.errors import InputError
 from regbench.core.parallel import in_parallel
 from regbench.core.wording import counted, listed
@@ -51,7 +52,7 @@ class Feature(BaseModel):
             if self.is_binary:
                 values = [np.where(values[0] | values[1], values[1], np.nan)]
             return [*values, codes < 0] if self.flags_missing else values
-        if self.day_first is not None:
+        if column.dialect.day_first is None:
             column = column.assuming(day_first=self.day_first)
         numbers = column.values(self.kind, checked)
         values = dates.parts_of(numbers, self.levels) if self.levels else [numbers]
@@ -73,33 +74,55 @@ class Encoding(BaseModel):
         features = tuple(Feature(column=name, kind="number") for name in names)
         return cls(features=features, header=tuple(names))
 
-    def reading(self, keep: Sequence[str], sheet: str | None) -> Reading:
-        """For a table to predict on."""
+    def reading(self, keep: Sequence[str], settings: Data) -> Reading:
+        """For a table to predict on. `settings` may say more of how it is written."""
         without_target = tuple(name for name in self.header if name != self.target)
+        missing = (*self.dialect.missing, *(settings.missing or ()))
+        decimal = settings.decimal or self.dialect.decimal
         return Reading(
             names=tuple(feature.column for feature in self.features),
             headers=(self.header, without_target) if self.header else (),
             verbatim=(*keep, *(f.column for f in self.features if f.kind == "category")),
-            sheet=sheet,
-            dialect=Dialect(missing=self.dialect.missing, match_case=self.dialect.match_case),
-            usual_decimal=self.dialect.decimal,
+            sheet=settings.sheet,
+            dialect=Dialect(decimal, settings.day_first, missing, self.dialect.match_case),
+            may_lack_values=True,
         )
 
-    def encode(self, table: Table, checked: np.ndarray | bool = True) -> np.ndarray:
-        """(rows, inputs), with NaN for a missing number."""
+    def surprises(self, table: Table) -> Iterator[str]:
+        for feature in self.features:
+            if feature.kind == "category" and (column := table.find(feature.column)):
+                codes, names = column.categories()
+                is_new = ~np.isin(np.array(names, dtype=object), feature.levels)
+                if (flags := np.append(is_new, False)[codes]).any():
+                    yield (
+                        f"'{column.name}' has a category that the model does not know in "
+                        f"{counted(int(flags.sum()), 'row')}, such as "
+                        f"'{column.text_at(int(flags.argmax()))[:40]}'"
+                    )
+
+    def encode(
+        self, table: Table, checked: np.ndarray | bool = True, unused: Set[int] = frozenset()
+    ) -> np.ndarray:
+        """(rows, inputs), with NaN for a missing number. A column that gives only `unused` inputs
+        is not read."""
         width = sum(len(feature.inputs) for feature in self.features)
         if len(table) * width > MAX_VALUES:
             raise InputError(
                 f"{len(table):,} rows of {width:,} inputs are more than the limit of "
                 f"{MAX_VALUES:,} values; put columns with many categories in data.ignore"
             )
-        if absent := [f"'{f.column}'" for f in self.features if not table.find(f.column)]:
+        owners = [feature.column for feature in self.features for _ in feature.inputs]
+        needed = dict.fromkeys(name for place, name in enumerate(owners) if place not in unused)
+        if absent := [f"'{name}'" for name in needed if not table.find(name)]:
             raise InputError(
                 f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
                 f"{listed(absent)}; add that, with empty cells where the value is unknown"
             )
         inputs, problems = [], []
         for feature in self.features:
+            if feature.column not in needed:
+                inputs += [np.full(len(table), np.nan)] * len(feature.inputs)
+                continue
             try:
                 inputs += feature.encode(table.column(feature.column), checked)
             except InputError as error:

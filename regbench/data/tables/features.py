@@ -10,16 +10,20 @@ from regbench.data.tables.encoding import Feature
 
 MAX_CATEGORIES = 100
 FEWEST_IDENTITIES = 20
-_WHO = "patient|subject|participant|person|user|customer|client|student|household|case|sample"
+FEWEST_PEOPLE = 5
+_WHO = "patient|subject|participant|person|user|customer|client|student|household"
+_WHICH = r"[\W_]?(id|no\.?|nr\.?|num|number|code|name)?"
+_NAMES_PEOPLE = re.compile(rf"({_WHO}){_WHICH}|mrn", re.I)
 _NAMES_AN_IDENTIFIER = re.compile(
-    rf"(?i:(^|[\W_])(id|uuid|guid)|^id[\W_].*|^(index|row|no\.?|nr\.?|#|unnamed:? \d+|mrn|pid)"
-    rf"|^({_WHO})[\W_]?(id|no\.?|nr\.?|num|number|code|name)?)$|[a-z](Id|ID)$"
+    rf"(?i:(^|[\W_])(id|uuid|guid)|^id[\W_].*|^(index|row|no\.?|nr\.?|#|unnamed:? \d+|pid)"
+    rf"|^(case|sample){_WHICH})$|[a-z](Id|ID)$"
 )
+_NAMES_A_KIND = re.compile(r"code|type|class|category|diagnos|icd|model", re.I)
 _CODE = re.compile(r"[a-z]{1,10}[-_ ]?\d{2,}")
 
 
 def learn_feature(
-    column: Column, rows: np.ndarray, is_category: bool, is_wanted: bool
+    column: Column, rows: np.ndarray, checked: np.ndarray | bool, is_category: bool, is_wanted: bool
 ) -> Feature | str:
     """Or why the column is left out. One that `is_wanted` is never taken for an identifier."""
     kind = "category" if is_category else column.kind(rows)
@@ -29,8 +33,6 @@ def learn_feature(
         return _categories(column, rows, is_wanted or is_category)
     if column.is_complete and np.ptp(column.cells[rows[:100]]):
         return Feature(column=column.name, kind="number")
-    checked = np.zeros(len(column.cells), dtype=bool)
-    checked[rows] = True
     values = column.values(kind, checked)[rows]
     gaps = np.isnan(values)
     if gaps.all() or values.min() == values.max():
@@ -54,12 +56,12 @@ def _categories(column: Column, rows: np.ndarray, is_wanted: bool) -> Feature | 
         return "constant" if seen else "empty"
     if not is_wanted and seen > 2 and np.count_nonzero(counts == 1) > 0.5 * counts.sum():
         words = np.mean([names[place].count(" ") + 1 for place in np.flatnonzero(counts)[:100]])
-        return "free text" if words > 2 else "identifier"
+        return "free text" if words > 2 else "mostly unique text"
     # A category with one row could only be learnt by heart.
     common = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, seen)]
     common = common if seen == 2 or is_wanted else common[counts[common] > 1]
     if not len(common) and not gaps:
-        return "identifier"
+        return "mostly unique text"
     return Feature(
         column=column.name,
         kind="category",
@@ -71,7 +73,8 @@ def _categories(column: Column, rows: np.ndarray, is_wanted: bool) -> Feature | 
 
 def is_identifier(column: Column, rows: np.ndarray) -> bool:
     """It names rows or people: by its own name, by counting the rows, or by codes such as P042."""
-    is_so_named = bool(_NAMES_AN_IDENTIFIER.search(column.name))
+    is_so_named = names_people(column) or bool(_NAMES_AN_IDENTIFIER.search(column.name))
+    fewest = FEWEST_PEOPLE if names_people(column) else FEWEST_IDENTITIES
     if column.kind(rows) == "number":
         values = column.values("number", checked=False)[rows[:20_000]]
         is_whole = bool(((values == values.round()) | np.isnan(values)).all())
@@ -80,17 +83,23 @@ def is_identifier(column: Column, rows: np.ndarray) -> bool:
         if column.name == "column1" and counts_rows and len(rows) >= FEWEST_IDENTITIES:
             return True
         distinct = len(np.unique(values)) if is_so_named and is_whole else 0
-        return distinct >= min(FEWEST_IDENTITIES, len(rows))
+        return distinct >= min(fewest, len(rows))
     codes, names = column.categories()
     seen = np.unique(codes[rows])
     seen = seen[seen >= 0]
     are_codes = all(_CODE.fullmatch(names[place]) for place in seen[:200])
-    is_personal = are_codes and len(rows) <= 10 * len(seen)
-    return len(seen) >= FEWEST_IDENTITIES and (is_so_named or is_personal)
+    is_personal = (
+        are_codes and len(rows) <= 10 * len(seen) and not _NAMES_A_KIND.search(column.name)
+    )
+    return len(seen) >= fewest and (is_so_named or is_personal)
 
 
 def repeats_an_identifier(column: Column) -> bool:
     if not is_identifier(column, np.arange(len(column.cells))):
         return False
     codes, names = column.categories()
-    return bool((codes >= 0).all()) and len(names) < len(codes)
+    return len(names) < int(np.count_nonzero(codes >= 0))
+
+
+def names_people(column: Column) -> bool:
+    return bool(_NAMES_PEOPLE.fullmatch(column.name))

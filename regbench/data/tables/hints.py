@@ -8,7 +8,7 @@ import numpy as np
 from regbench.config.data import Data
 from regbench.data.dataset import PART_NAMES
 from regbench.data.tables.column import Column
-from regbench.data.tables.features import repeats_an_identifier
+from regbench.data.tables.features import names_people, repeats_an_identifier
 from regbench.data.tables.source import read_source
 
 _NAMES_A_TARGET = re.compile(r"target|label|class|outcome|y|response|survived|diagnosis", re.I)
@@ -34,8 +34,8 @@ def suggested_keys(settings: Data) -> dict[str, tuple[Any, str]]:
         if parts and parts[0] is not target:
             keys["split"] = {"column": parts[0].name}, "the file brings its own parts"
         elif repeated:
-            # The fewer the groups, the more they keep together.
-            name = min(repeated, key=lambda column: len(column.categories()[1])).name
+            # People first; then the fewer the groups, the more they keep together.
+            name = min(repeated, key=lambda c: (not names_people(c), len(c.categories()[1]))).name
             keys["split"] = {"group": name}, f"{name} repeats, so its rows stay in one part"
     return keys
 

@@ -1,7 +1,7 @@
 """Finding the header among the first rows of a file, which may start with titles."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -27,8 +27,8 @@ class Reading:
     """Columns whose cells matter as they were typed."""
     sheet: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
-    usual_decimal: str | None = None
-    """For a file that does not show its own."""
+    may_lack_values: bool = False
+    """Then a row that has only its first cell is data, and no note."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,12 @@ def find_layout(grid: Grid, reading: Reading) -> Layout:
     # A target such as `3` is a position, unless a row of names has it.
     if max(found) and (not all(map(is_number, expected)) or _is_header(grid, best)):
         return Layout(best + 1, _without_comment_mark(grid, best), max(found))
+    if reading.headers:
+        # The names are known, so a row is data unless it is too short or has words for numbers.
+        width = min(map(len, reading.headers))
+        first = next((i for i, row in enumerate(grid) if filled[i] and len(row) >= width), full[0])
+        words = _words_over_numbers(grid, first)
+        return Layout(first + 1, grid[first], 0) if words and all(words) else Layout(first, None, 0)
     widest = max(filled[index] for index in full[:5])
     headers = [i for i in full[:5] if filled[i] >= widest - 1 and _is_header(grid, i)]
     if headers and (headers[0] == full[0] or filled[full[0]] < widest):
@@ -63,19 +69,37 @@ def find_layout(grid: Grid, reading: Reading) -> Layout:
 
 
 def _is_header(grid: Grid, index: int) -> bool:
-    row, below = grid[index], grid[index + 1 : index + 1 + _ROWS_JUDGED]
-    if len(row) > 2 and row == [str(place) for place in range(len(row))]:
-        return True
-    over_numbers, recurs = [], False
-    for cell, cells in zip(row, zip_longest(*below, fillvalue=""), strict=False):
-        known = [text for text in cells if not _is_gap(text)]
-        if known and not _is_gap(cell):
-            recurs |= cell in known
-            if sum(map(is_number, known)) > 0.8 * len(known):
-                over_numbers.append(not is_number(cell))
-    if over_numbers:
-        return all(over_numbers) or (any(over_numbers) and not recurs and over_numbers[0])
+    row, words = grid[index], _words_over_numbers(grid, index)
+    numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 5]
+    counts_up = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    # Data frames number their columns from 0, and tables of years name them so.
+    if counts_up and len(numbers) == words.count(False):
+        below = [cell for other in grid[index + 1 : index + 3] for cell in other]
+        are_years = 1900 < numbers[0] < 2100 and not any(
+            c[:2] in ("19", "20") and len(c) == 4 for c in below
+        )
+        if are_years or (numbers[0] == 0 and len(numbers) > 2):
+            return True
+    recurs = any(cell in known for cell, known in _columns_under(grid, index))
+    if words:
+        return all(words) or (words[0] and not recurs)
     return not recurs and not any(map(is_number, row))
+
+
+def _words_over_numbers(grid: Grid, index: int) -> list[bool]:
+    """For each column of numbers, whether that row has a word."""
+    return [
+        not is_number(cell)
+        for cell, known in _columns_under(grid, index)
+        if sum(map(is_number, known)) > 0.8 * len(known)
+    ]
+
+
+def _columns_under(grid: Grid, index: int) -> Iterator[tuple[str, list[str]]]:
+    below = zip_longest(*grid[index + 1 : index + 1 + _ROWS_JUDGED], fillvalue="")
+    for cell, cells in zip(grid[index], below, strict=False):
+        if (known := [text for text in cells if not _is_gap(text)]) and not _is_gap(cell):
+            yield cell, known
 
 
 def _is_gap(text: str) -> bool:

@@ -1,6 +1,8 @@
 """A table as a source of data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from regbench.data.dataset import UNUSED, Dataset, digest
 from regbench.data.tables.cells import Dialect
 from regbench.data.tables.column import Column
 from regbench.data.tables.encoding import Encoding, Feature
-from regbench.data.tables.features import learn_feature
+from regbench.data.tables.features import learn_feature, names_people, repeats_an_identifier
 from regbench.data.tables.layout import Reading
 from regbench.data.tables.table import Table, read_table
 from regbench.data.tables.target import read_groups, read_parts, read_target, read_times
@@ -46,7 +48,7 @@ def labels_of(table: Table, target: Column, settings: Data) -> Dataset:
         y,
         classes,
         parts=read_parts(table.column(split.column) if split.column else None, is_known),
-        groups=read_groups(table.column(split.group), is_known) if split.group else None,
+        groups=read_groups(table.column(split.group)) if split.group else None,
         times=read_times(table.column(split.time), is_known) if split.time else None,
         notes=(*table.notes, *notes),
     )
@@ -78,24 +80,38 @@ class TableSource:
             features=tuple(features),
             target=self.target.name,
             header=() if self.table.has_header else tuple(c.name for c in self.table.columns),
-            dialect=self.target.dialect,
+            dialect=self.target.assuming(decimal=settings.decimal).dialect,
         )
         notes = (_kinds(features), *self.labels.notes, *left_out)
         if (encoding, notes) not in self._encoded:
-            parts = self.labels.parts
             inputs = [(f.column, *item) for f in features for item in f.inputs.items()]
             origins, names, indicators = zip(*inputs, strict=True)
             self._encoded[encoding, notes] = replace(
                 self.labels,
-                x=encoding.encode(self.table, True if parts is None else parts != UNUSED),
+                x=encoding.encode(self.table, self._has_target),
                 columns=names,
                 origins=origins,
                 indicators=np.array(indicators),
                 encoding=encoding.model_dump_json(),
                 target=self.target.name,
                 notes=notes,
+                cautions=tuple(self._ungrouped(settings)),
             )
         return self._encoded[encoding, notes]
+
+    @cached_property
+    def _has_target(self) -> np.ndarray | bool:
+        return True if self.labels.parts is None else self.labels.parts != UNUSED
+
+    def _ungrouped(self, settings: Data) -> Iterator[str]:
+        known = map(self.table.column, (*(settings.features or ()), *(settings.ignore or ())))
+        judged = {self.target, *known}
+        for column in () if settings.split.columns else self.table.columns:
+            if column not in judged and names_people(column) and repeats_an_identifier(column):
+                yield (
+                    f"'{column.name}' repeats, so the same one can be among the training and the "
+                    f"held-out rows; use split: {{group: {column.name}}}, or put it in data.ignore"
+                )
 
     def _features(self, settings: Data, rows: np.ndarray) -> tuple[list[Feature], list[str]]:
         table = self.table
@@ -116,7 +132,11 @@ class TableSource:
         for column in offered:
             try:
                 found = learn_feature(
-                    column, rows, column in categories, bool(wanted) or len(offered) == 1
+                    column,
+                    rows,
+                    self._has_target,
+                    column in categories,
+                    bool(wanted) or len(offered) == 1,
                 )
             except InputError as error:
                 problems += error.problems

@@ -1,6 +1,5 @@
 """A table of named columns, from any format."""
 
-import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,7 +7,6 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from regbench.core.errors import InputError
@@ -17,13 +15,10 @@ from regbench.core.parallel import in_parallel
 from regbench.core.text import folded, tidy
 from regbench.core.wording import listed
 from regbench.data.tables import workbook
-from regbench.data.tables.cells import is_number
 from regbench.data.tables.column import Column
-from regbench.data.tables.dates import is_date
 from regbench.data.tables.delimited import Raw, read_delimited, too_long
 from regbench.data.tables.layout import Layout, Reading, check_is_a_table, place_names
-
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.I)
+from regbench.data.tables.margins import rows_of_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +65,7 @@ def read_table(source: Path | pd.DataFrame, reading: Reading) -> Table:
     raw = _read_file(source, reading) if isinstance(source, Path) else _of_frame(source)
     if not raw.columns or not len(raw.columns[0]):
         raise InputError(f"{name} has no rows of data; is this the right file?")
-    dialect = replace(reading.dialect, decimal=raw.decimal or reading.usual_decimal)
+    dialect = replace(reading.dialect, decimal=reading.dialect.decimal or raw.decimal)
     lines = range(raw.layout.start + 1, raw.layout.start + 1 + len(raw.columns[0]))
     header = raw.layout.header or []
     names = header + [""] * len(raw.columns)
@@ -79,12 +74,14 @@ def read_table(source: Path | pd.DataFrame, reading: Reading) -> Table:
         range(len(raw.columns)),
         run=1 if len(lines) > 100_000 else len(raw.columns),
     )
-    kept, notes = _rows_of_data(columns)
-    if not kept.any():
-        raise InputError(f"{name} has no rows of data; is this the right file?")
-    if not kept.all():
-        columns = [column.of_rows(kept) for column in columns]
-    _check_lengths(columns, raw)
+    notes: tuple[str, ...] = ()
+    if not raw.is_exact:
+        kept, notes = rows_of_data(columns, reading.may_lack_values)
+        if not kept.any():
+            raise InputError(f"{name} has no rows of data; is this the right file?")
+        if not kept.all():
+            columns = [column.of_rows(kept) for column in columns]
+        _check_lengths(columns, raw)
     has_header = bool(raw.layout.found if reading.headers else header)
     return Table(name, _named(columns, raw.layout, reading), has_header, notes)
 
@@ -113,41 +110,7 @@ def _of_frame(frame: pd.DataFrame) -> Raw:
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     header = [tidy(str(name)) for name in frame.columns]
-    return Raw(Layout(0, header, 0), [values for _, values in frame.items()], ".")
-
-
-def _rows_of_data(columns: list[Column]) -> tuple[np.ndarray, tuple[str, ...]]:
-    if not columns[0].words and any(column.is_complete for column in columns[1:]):
-        return np.ones(len(columns[0].cells), dtype=bool), ()
-    filled = np.zeros(len(columns[0].cells), dtype=np.int32)
-    for column in columns:
-        filled += ~column.is_blank(slice(None))
-    kept, notes = filled > 0, list[str]()
-    is_wide = np.median(filled[kept][:1000]) > 1 if kept.any() else False
-
-    def first_text(row: int) -> tuple[Column, str]:
-        return next((column, text) for column in columns if (text := column.text_at(row)))
-
-    first = columns[0]
-    if first.words and is_wide:
-        is_comment = np.array([word.startswith(("# ", "//")) for word in first.words])
-        kept &= ~(is_comment[first.cells] & (filled < np.median(filled[kept])))
-    for row in np.flatnonzero(kept)[:-21:-1] if is_wide else ():
-        column, text = first_text(row)
-        is_unique = np.count_nonzero(column.cells == column.cells[row]) == 1
-        is_note = filled[row] == 1 and not is_number(text) and _is_prose(column, text)
-        if not (is_unique and (is_note or _TOTAL.fullmatch(text))):
-            break
-        kept[row] = False
-        notes.insert(0, f"row {column.lines[row]} ('{text[:30]}') is a note or a total, not data")
-    return kept, tuple(notes)
-
-
-def _is_prose(column: Column, text: str) -> bool:
-    """And not the one known value of a row."""
-    is_foreign = column.kind(np.arange(len(column.cells))) in ("number", "date")
-    is_rule = len(text) > 2 and not any(map(str.isalnum, text))
-    return is_rule or text.count(" ") > 1 or ": " in text or (is_foreign and not is_date(text))
+    return Raw(Layout(0, header, 0), [values for _, values in frame.items()], None, is_exact=True)
 
 
 def _check_lengths(columns: list[Column], raw: Raw) -> None:

@@ -11,11 +11,10 @@ from regbench.core.text import folded
 from regbench.core.wording import counted, listed
 from regbench.data.dataset import PART_NAMES, TRAIN, UNUSED
 from regbench.data.tables.cells import NO_NUMBER, TRUTH
-from regbench.data.tables.column import FEW_VALUES, Column
+from regbench.data.tables.column import FEW_VALUES, PADDED, Column
 
 MAX_CLASSES = 10_000
 _NAMES_CLASSES = re.compile(r"(^|[ _])(label|class|category)([ _]?id)?$", re.I)
-_PADDED = re.compile(r"0[0-9]+")
 
 
 class Target(NamedTuple):
@@ -63,7 +62,7 @@ def _are_labels(column: Column, numbers: np.ndarray) -> bool:
         return False
     distinct, rows = np.unique(numbers), np.count_nonzero(numbers == numbers)
     distinct = distinct[~np.isnan(distinct)]
-    if (values := len(distinct)) <= 2 or any(map(_PADDED.fullmatch, column.words or ())):
+    if (values := len(distinct)) <= 2 or any(map(PADDED.fullmatch, column.words or ())):
         return values <= 2 or bool(2 * values <= rows)
     most = MAX_CLASSES if _NAMES_CLASSES.search(column.name) else FEW_VALUES
     return values <= min(most, rows / 3) and bool((distinct == distinct.round()).all())
@@ -74,10 +73,10 @@ def _classes(column: Column, kind: str, writes_na: bool) -> Target:
     assert column.words is not None
     words, keys, notes = column.words, list(column.keys), []
     counts = np.bincount(column.cells, minlength=len(words))
-    if kind == "boolean":
-        keys = [key and str(TRUTH.get(key.casefold(), key)) for key in keys]
-    elif kind == "number":
+    if kind in ("number", "boolean"):
         keys = [None if key in NO_NUMBER else key for key in keys]
+    if kind == "boolean" and not column.dialect.match_case:
+        keys = [key and str(TRUTH.get(key, key)) for key in keys]
     if not writes_na and _na_is_a_class(column, kind, counts):
         keys = ["na" if word == "NA" else key for word, key in zip(words, keys, strict=True)]
         notes.append("'NA' is taken for a class; if it means unknown, list it in data.missing")
@@ -90,7 +89,7 @@ def _classes(column: Column, kind: str, writes_na: bool) -> Target:
     if len(spellings) > min(MAX_CLASSES, max(FEW_VALUES, rows * 0.75)):
         raise InputError(
             f"the target '{column.name}' has {len(spellings):,} different values in {rows:,} rows, "
-            f"too many for classes (the limit is {MAX_CLASSES:,}); is it the right column?"
+            "too many for classes; check data.target and data.task"
         )
     order = sorted(spellings, key=_natural)
     classes = tuple(max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in order)
@@ -111,7 +110,7 @@ def _na_is_a_class(column: Column, kind: str, counts: np.ndarray) -> bool:
     if len(set(map(folded, others))) < 2:
         return bool(is_common)
     if kind != "category":
-        return bool(is_common) and any(map(_PADDED.fullmatch, others))
+        return bool(is_common) and any(map(PADDED.fullmatch, others))
     return bool(is_common) or (len(others) > 2 and all(len(w) == 2 and w.isupper() for w in others))
 
 
@@ -129,11 +128,11 @@ def read_parts(column: Column | None, is_known: np.ndarray) -> np.ndarray | None
     return np.where(is_known, parts, UNUSED).astype(np.int8)
 
 
-def read_groups(column: Column, is_known: np.ndarray) -> np.ndarray:
-    """Numbered as they first appear, so that their spelling changes no split."""
+def read_groups(column: Column) -> np.ndarray:
+    """Numbered as they first appear, so that their spelling changes no split. A row with no group
+    is one of its own."""
     codes, _ = column.categories()
-    if (wrong := is_known & (codes < 0)).any():
-        raise column.problem(wrong, "so its group is unknown", "fill it in, or remove the row")
+    codes = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     _, first, group = np.unique(codes, return_index=True, return_inverse=True)
     return first.argsort().argsort()[group]
 

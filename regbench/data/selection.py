@@ -1,0 +1,90 @@
+"""Choosing k inputs by how well least squares on them fits the training rows."""
+
+import warnings
+from collections.abc import Callable
+from itertools import chain, combinations, islice
+from math import comb
+
+import numpy as np
+
+from regbench.config.data import Selection
+from regbench.core.errors import InputError
+from regbench.core.wording import counted
+from regbench.data.dataset import Dataset
+from regbench.data.scaling import Scaling
+
+MAX_SUBSETS = 2_000_000
+_REDUNDANT = 1e-10
+"""An input with less of its variance left adds nothing."""
+
+
+def select(
+    data: Dataset, rows: np.ndarray, y: np.ndarray, scaling: Scaling, wanted: Selection
+) -> list[int]:
+    """Classes are fitted as a 0 or 1 each, as in linear discriminant analysis."""
+    if data.has_images:
+        raise InputError("`select` chooses among a table's columns, and these are images")
+    if wanted.k > (inputs := data.shape[0]):
+        raise InputError(f"select keeps {wanted.k}, but there are {counted(inputs, 'input')}")
+    x = np.nan_to_num(data.x[rows] - scaling.fill)
+    x /= np.where(scaling.spread > 0, scaling.spread * np.sqrt(len(rows)), np.inf)
+    targets = np.eye(data.outputs)[y[rows]] if data.classes else y[rows, None]
+    targets = targets[:, 1:] if data.outputs == 2 else targets
+    return sorted(_METHODS[wanted.method](x, targets - targets.mean(axis=0), wanted.k))
+
+
+def _best_subset(x: np.ndarray, y: np.ndarray, k: int) -> list[int]:
+    if (count := comb(x.shape[1], k)) > MAX_SUBSETS:
+        raise InputError(
+            f"there are {count:,} subsets of {k} among {x.shape[1]:,} inputs, and the limit is "
+            f"{MAX_SUBSETS:,}; use method: forward"
+        )
+    gram, moments = x.T @ x + _REDUNDANT * np.eye(x.shape[1]), x.T @ y
+    subsets, best = combinations(range(x.shape[1]), k), (-1.0, [0])
+    while len(some := np.fromiter(chain(*islice(subsets, 1 + 2**18 // k**2)), int).reshape(-1, k)):
+        weights = np.linalg.solve(gram[some[:, :, None], some[:, None, :]], moments[some])
+        explained = (weights * moments[some]).sum(axis=(1, 2))
+        if explained.max() > best[0]:
+            best = explained.max(), some[explained.argmax()].tolist()
+    return best[1]
+
+
+def _forward(x: np.ndarray, y: np.ndarray, k: int) -> list[int]:
+    """Each step adds the input that helps most, and takes it out of all the others."""
+    chosen: list[int] = []
+    for _ in range(k):
+        left = np.einsum("ij,ij->j", x, x)
+        gains = np.square(x.T @ y).sum(axis=1) / np.where(left > _REDUNDANT, left, np.inf)
+        gains[chosen] = -1
+        chosen.append(best := int(gains.argmax()))
+        if left[best] > _REDUNDANT:
+            x = x - np.outer(x[:, best], x[:, best] @ x / left[best])
+    return chosen
+
+
+def _lasso(x: np.ndarray, y: np.ndarray, k: int) -> list[int]:
+    """Those in use where the path first has k. Several classes share their inputs."""
+    from sklearn.linear_model import lasso_path
+
+    strongest = np.linalg.norm(x.T @ y, axis=1).max() / len(x) or 1.0
+    weights, x = None, np.asfortranarray(x)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Objective did not converge")
+        for alphas in np.geomspace(strongest, 1e-6 * strongest, 600).reshape(-1, 30):
+            targets = y[:, 0] if y.shape[1] == 1 else y
+            _, path, _ = lasso_path(x, targets, alphas=alphas, coef_init=weights, tol=1e-7)
+            weights, sizes = (
+                path[..., -1],
+                np.linalg.norm(path.reshape(-1, *path.shape[-2:]), axis=0),
+            )
+            if (is_enough := np.count_nonzero(sizes, axis=0) >= k).any():
+                break
+    place = is_enough.argmax() if is_enough.any() else -1
+    return np.argsort(-sizes[:, place], kind="stable")[:k].tolist()
+
+
+_METHODS: dict[str, Callable[[np.ndarray, np.ndarray, int], list[int]]] = {
+    "best_subset": _best_subset,
+    "forward": _forward,
+    "lasso": _lasso,
+}

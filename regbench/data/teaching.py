@@ -1,0 +1,48 @@
+"""Small made-up sets whose truth is known, and can be drawn."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+
+from regbench.data.dataset import Dataset
+
+
+def _price_curve(rows: int, noise: float, random: RandomState) -> Dataset:
+    """Price rises with size, and flattens."""
+    size = random.uniform(30, 250, rows)
+    price = 500 * (1 - np.exp(-(size - 15) / 70)) + noise * random.standard_normal(rows)
+    return Dataset("price_curve", size[:, None], price, columns=("size",), target="price")
+
+
+def _triangle_wave(rows: int, noise: float, random: RandomState) -> Dataset:
+    """Two periods between -1 and 1."""
+    x = random.uniform(-1, 1, rows)
+    y = 4 * np.abs((x + 0.25) % 1 - 0.5) - 1 + noise * random.standard_normal(rows)
+    return Dataset("triangle_wave", x[:, None], y, columns=("x",), target="y")
+
+
+def _two_classes(rows: int, noise: float, random: RandomState) -> Dataset:
+    """A parabola parts them, but for a share of outliers, which have the other class."""
+    x = random.uniform(-1, 1, (rows, 2))
+    y = (x[:, 1] > 1.2 * x[:, 0] ** 2 - 0.4) ^ (random.random_sample(rows) < noise)
+    return Dataset("two_classes", x, y.astype(np.int64), ("a", "b"), ("x1", "x2"), target="class")
+
+
+class Generator(NamedTuple):
+    make: Callable[[int, float, RandomState], Dataset]
+    rows: int
+    noise: float
+
+
+GENERATORS = {
+    "price_curve": Generator(_price_curve, 60, 30.0),
+    "triangle_wave": Generator(_triangle_wave, 200, 0.2),
+    "two_classes": Generator(_two_classes, 300, 0.08),
+}
+
+
+def generate(name: str, rows: int | None, noise: float | None) -> Dataset:
+    usual = GENERATORS[name]
+    return usual.make(rows or usual.rows, usual.noise if noise is None else noise, RandomState(0))

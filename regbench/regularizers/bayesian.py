@@ -1,0 +1,73 @@
+"""Bayesian regularization: the L2 penalty that the training rows themselves favour."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from regbench.core.setup import Setup
+from regbench.regularizers.base import Regularizer
+
+_TINY = 1e-300
+STRENGTHS = (1e-12, 1e12)
+
+
+class Bayesian(Regularizer):
+    """Minimises F = β·E_D + α·E_W, the sums of squared errors and weights, and sets α and β where
+    the evidence is largest. For classes, the summed cross-entropy stands for β·E_D.
+
+    MacKay (1992); Foresee and Hagan (1997).
+    """
+
+    main = "on"
+    solvers = ("exact", "lm")
+
+    on: bool
+
+    @property
+    def intensity(self) -> float:
+        return float(self.on)
+
+    def problems(self, setup: Setup) -> Iterator[str]:
+        if setup.train_rows < 3:
+            yield "this needs at least 3 training rows"
+
+
+class Evidence(NamedTuple):
+    """Where the evidence framework stands at some weights. Each field has a value per member.
+
+    With H the Gauss-Newton matrix of the summed data loss, and λ the penalty in use, γ is
+    N − λ·tr((H + λI)⁻¹) and `log_det` is log |H + λI|.
+    """
+
+    strength: np.ndarray
+    gamma: np.ndarray
+    log_det: np.ndarray
+    loss: np.ndarray
+    """Summed: half of E_D, or the cross-entropy."""
+    squares: np.ndarray
+    rows: np.ndarray
+    size: int
+    has_classes: bool
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Of the noise, 2β."""
+        if self.has_classes:
+            return np.ones_like(self.loss)
+        return (self.rows - self.gamma).clip(min=1e-6) / (2 * self.loss).clip(min=1e-100)
+
+    @property
+    def next_strength(self) -> np.ndarray:
+        """α/β, or 2α for classes."""
+        return np.clip(self.gamma / (self.squares * self.precision).clip(min=_TINY), *STRENGTHS)
+
+    def facts(self) -> dict[str, np.ndarray]:
+        strength, precision = self.strength, self.precision
+        evidence = (self.size * np.log(strength) - self.log_det) / 2
+        evidence -= precision * (self.loss + strength * self.squares / 2)
+        facts = {"alpha": strength * precision / 2, "equivalent_l2": strength}
+        if not self.has_classes:
+            evidence += self.rows / 2 * np.log(precision / (2 * np.pi))
+            facts["beta"] = precision / 2
+        return facts | {"log_evidence": evidence, "effective_parameters": self.gamma}

@@ -1,0 +1,144 @@
+"""Scores against settings: validation curves, heat maps, and a linear model's coefficients."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, PercentFormatter
+
+from regbench.analysis.families import Axis, Family, families
+from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric
+from regbench.report.drawing import PART_COLOURS, literal, plain_style, to_png
+from regbench.report.text import PART_NAMES, Figures
+from regbench.store.summary import Summary
+
+MOST_PANELS, MOST_BARS, MOST_NAMED_PATHS = 3, 15, 10
+Score = Callable[[Summary], float | None]
+Coefficients = dict[str, float]
+"""By term, for standardised inputs."""
+
+
+def scores_picture(runs: Sequence[Summary], coefficients: Coefficients | None = None) -> bytes:
+    """For fits that have no epochs to draw."""
+    first, found = runs[0], families(runs)[:MOST_PANELS]
+    metric = METRICS[first.metric or DEFAULT_METRIC[first.data.task]]
+    part = "val" if first.data.rows["val"] else "train"
+    figure, panels = side_by_side(
+        first.title if len(runs) == 1 else first.name, len(found) or 1 + bool(coefficients)
+    )
+    for family, panel in zip(found, panels, strict=False):
+        draw_family(panel, family, metric, part, lambda run: run.mean(part, metric.name))
+    if not found:
+        _score_bars(panels[0], runs, metric, part)
+    if coefficients:
+        _coefficient_bars(panels[-1], coefficients)
+    return to_png(figure)
+
+
+def paths_picture(paths: Sequence[tuple[Family, list[Coefficients]]]) -> bytes:
+    """Each coefficient along each family's one axis."""
+    figure, panels = side_by_side("Coefficients of the standardised inputs", len(paths))
+    sizes: dict[str, float] = {}
+    for name, value in (item for _, along in paths for own in along for item in own.items()):
+        sizes[name] = max(sizes.get(name, 0), abs(value))
+    names = sorted(sizes, key=lambda name: -sizes[name])[:100]
+    for (family, along), panel in zip(paths, panels, strict=True):
+        panel.axhline(0, color="black", linewidth=0.6)
+        for place, name in enumerate(names):
+            style: dict[str, Any] = {"color": f"C{place}", "label": literal(name, 20)}
+            style = style if place < MOST_NAMED_PATHS else {"color": "0.8", "zorder": 1}
+            panel.plot([own.get(name, np.nan) for own in along], **style)
+        _ticks(panel.xaxis, family.axes[0])
+        panel.set_title(literal(family.name, 50), fontsize=10)
+        plain_style(panel)
+    panels[-1].legend(frameon=False, fontsize=8, ncols=2)
+    return to_png(figure)
+
+
+def side_by_side(title: str, count: int) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(1.6 + 5.4 * count, 4.4), dpi=100)
+    inch = 1 / figure.get_figwidth()
+    margins = {"left": inch, "right": 1 - 0.4 * inch, "bottom": 0.13, "top": 0.85, "wspace": 0.3}
+    figure.suptitle(literal(title, 60 * count), x=inch, ha="left")
+    return figure, figure.subplots(1, count, gridspec_kw=margins, squeeze=False)[0]
+
+
+def draw_family(panel: Axes, family: Family, metric: Metric, part: str, score: Score) -> None:
+    """A curve for one axis, or a heat map for two, with the best setting marked."""
+    values = np.full([len(axis.values) for axis in family.axes], np.nan)
+    trained = values.copy()
+    for place, run in family.runs.items():
+        values[place], trained[place] = score(run), run.mean("train", metric.name)
+    name = f"{PART_NAMES[part]} {metric.name}"
+    _ticks(panel.xaxis, family.axes[0])
+    panel.set_title(literal(family.name, 50), fontsize=10)
+    if np.isnan(values).all():
+        return
+    best = np.unravel_index(np.nanargmin(metric.sign * values), values.shape)
+    low, high = np.nanmin(values), np.nanmax(values)
+    is_steep = metric.lower_is_better and not metric.is_share and 0 < 8 * low < high
+    if values.ndim == 1:
+        for own, curve in {"train": trained, part: values}.items():
+            panel.plot(curve, ".-", color=PART_COLOURS[own], label=PART_NAMES[own])
+        panel.plot(*best, values[best], "o", color="black", fillstyle="none", ms=10, label="best")
+        panel.set(ylabel=metric.name, yscale="log" if is_steep else "linear")
+        panel.legend(frameon=False)
+        plain_style(panel)
+        scale = panel.yaxis
+    else:
+        # A few hopeless settings would leave one colour for all the rest.
+        low = np.nanquantile(values, 0.1) if not metric.lower_is_better else low
+        norm = LogNorm(low, min(high, 30 * low)) if is_steep else Normalize(low, high)
+        colours = "viridis_r" if metric.lower_is_better else "viridis"
+        image = panel.imshow(values.T, colours, norm, aspect="auto", origin="lower")
+        panel.plot(*best, "o", color="black", fillstyle="none", ms=10)
+        title = f"{family.name}   ○ best: {Figures(metric, values[best])(values[best])}".strip()
+        panel.set_title(literal(title, 60), fontsize=10)
+        _ticks(panel.yaxis, family.axes[1])
+        scale = panel.figure.colorbar(image, label=name, pad=0.02).ax.yaxis
+    if metric.is_share:
+        scale.set_major_formatter(PercentFormatter(1))
+    elif is_steep:
+        # Matplotlib's own labels for a log scale are formulas, which are slow to set.
+        scale.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        scale.set_major_formatter("{x:g}")
+        scale.set_minor_formatter("")
+
+
+def _ticks(scale: Any, axis: Axis) -> None:
+    places = range(0, len(axis.values), -(-len(axis.values) // 7))
+    labels = [
+        f"{float(f'{v:.3g}'):g}" if type(v := axis.values[p]) is float else axis.labels[p]
+        for p in places
+    ]
+    scale.set_ticks(places, [literal(label, 14) for label in labels])
+    scale.set_label_text(literal(axis.name, 40))
+
+
+def _score_bars(panel: Axes, runs: Sequence[Summary], metric: Metric, part: str) -> None:
+    def mean(run: Summary, own: str) -> float:
+        return np.nan if (value := run.mean(own, metric.name)) is None else value
+
+    runs = sorted(runs, key=lambda run: metric.sign * mean(run, part))[:MOST_BARS]
+    for offset, own in enumerate(dict.fromkeys(("train", part))):
+        places, values = np.arange(len(runs)) + 0.4 * offset, [mean(run, own) for run in runs]
+        panel.barh(places, values, 0.38, color=PART_COLOURS[own], label=PART_NAMES[own])
+    for place, run in enumerate(runs):
+        panel.annotate(literal(run.label, 60), (0, place - 0.22), fontsize=7, va="bottom")
+    panel.set(xlabel=metric.name, yticks=[], ylim=(len(runs) + 0.3, -0.7))
+    if metric.is_share:
+        panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.legend(frameon=False, loc="lower right")
+    plain_style(panel)
+
+
+def _coefficient_bars(panel: Axes, coefficients: Coefficients) -> None:
+    names = sorted(coefficients, key=lambda name: -abs(coefficients[name]))[:MOST_BARS]
+    panel.barh(range(len(names)), [coefficients[name] for name in names], color="C2")
+    panel.set_yticks(range(len(names)), [literal(name, 18) for name in names], fontsize=8)
+    panel.set(xlabel="the largest coefficients, for standardised inputs")
+    panel.invert_yaxis()
+    plain_style(panel)

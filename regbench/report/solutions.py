@@ -1,0 +1,61 @@
+"""What a solver found beside the scores: the evidence's choice, and the coefficients."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from rich.console import Console
+
+from regbench.core.wording import listed
+from regbench.report.terminal import cell, table
+from regbench.report.text import MISSING
+from regbench.store.summary import Summary
+
+MOST_ROWS = 30
+ROOMY = 0.5
+"""A network that uses less than this share of its parameters is larger than it needs to be."""
+_FACTS = {
+    "alpha": "α",
+    "beta": "β",
+    "equivalent_l2": "As l2",
+    "log_evidence": "Log evidence",
+    "effective_parameters": "Effective parameters",
+}
+
+
+def show_evidence(summaries: Sequence[Summary], console: Console) -> None:
+    """The median member's values."""
+    runs = [run for run in summaries if _median(run, "effective_parameters") is not None]
+    if not runs:
+        return
+    grid = table(["Bayesian", *_FACTS.values()], right=range(1, 6))
+    for run in runs[:MOST_ROWS]:
+        values = [MISSING if (v := _median(run, name)) is None else f"{v:.4g}" for name in _FACTS]
+        values[-1] += "" if run.deterministic else f" of {run.parameters:,}"
+        grid.add_row(*map(cell, (run.title, *values)))
+    console.print("", grid, sep="\n")
+    if roomy := [run.title for run in runs if _is_roomy(run)]:
+        console.print(
+            cell(
+                f"Larger than it needs to be: {listed(roomy)}. Under half of the parameters are in "
+                "use, so a smaller network would fit as well, and faster."
+            )
+        )
+
+
+def show_coefficients(coefficients: dict[str, float], members: int, console: Console) -> None:
+    grid = table(["Term", "Coefficient" if members == 1 else "Mean coefficient"], right=(1,))
+    for term, value in list(coefficients.items())[:MOST_ROWS]:
+        grid.add_row(cell(term), cell(f"{value:.7g}"))
+    console.print("", grid, sep="\n")
+    if len(coefficients) > MOST_ROWS:
+        console.print(f"and {len(coefficients) - MOST_ROWS:,} more in coefficients.csv")
+
+
+def _is_roomy(run: Summary) -> bool:
+    used = _median(run, "effective_parameters") or 0
+    return not run.deterministic and used < ROOMY * (run.parameters or 0)
+
+
+def _median(run: Summary, name: str) -> float | None:
+    values = [value for member in run.sound if (value := getattr(member, name)) is not None]
+    return median(values) if values else None

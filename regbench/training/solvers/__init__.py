@@ -1,0 +1,1 @@
+"""Fitting without gradient steps: to the optimum, or by Levenberg-Marquardt."""

@@ -1,0 +1,121 @@
+"""Ridge, lasso and elastic net, from one QR factorisation for all degrees and penalties."""
+
+import warnings
+from functools import cached_property
+
+import numpy as np
+
+from regbench.regularizers.bayesian import Evidence
+
+_WELL_SCALED = 1e4
+_MOST_TERMS_FOR_ACTIVE_SETS = 300
+_MOST_ROUNDS = 10_000
+
+
+class LeastSquares:
+    """Minimises ‖y − Xw‖² + l2·‖w‖² + l1·‖w‖₁, given R and Qᵀy of X = QR."""
+
+    def __init__(self, r: np.ndarray, c: np.ndarray, rest: float, rows: int) -> None:
+        """`rest` is the part of ‖y‖² that no weights can explain."""
+        self._r, self._c, self._rest, self._rows = r, c, rest, rows
+        self._norms = np.linalg.norm(r, axis=0)
+        self._last: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray) -> "LeastSquares":
+        both = np.asarray(np.linalg.qr(np.column_stack([x, y]), mode="r"))
+        return cls(both[:, :-1], both[:, -1], 0.0, len(x)).of_first(x.shape[1])
+
+    def of_first(self, terms: int) -> "LeastSquares":
+        """The leading columns have the leading block of R."""
+        rest = self._rest + np.square(self._c[terms:]).sum()
+        return LeastSquares(self._r[:terms, :terms], self._c[:terms], rest, self._rows)
+
+    def solve(self, l2: float, l1: float) -> tuple[np.ndarray, bool]:
+        """The weights, and whether they are the optimum."""
+        if not (self._norms.any() and self._c.any()):
+            return np.zeros(len(self._norms)), True
+        if not l1:
+            return self._ridge(l2), True
+        if len(self._norms) <= _MOST_TERMS_FOR_ACTIVE_SETS:
+            return self._by_active_sets(l2, l1), True
+        return self._by_coordinates(l2, l1)
+
+    def bayesian(self) -> tuple[np.ndarray, Evidence]:
+        """In the basis of the SVD, a round of the evidence's updates needs no matrix."""
+        s, c, _ = self._svd
+        size, strength = len(self._norms), np.ones(1)
+        unexplained = self._rest + max(self._c @ self._c - c @ c, 0) * (len(c) < len(self._c))
+        for _round in range(_MOST_ROUNDS):
+            curvature = s**2 + strength
+            evidence = Evidence(
+                strength,
+                (s**2 / curvature).sum(keepdims=True),
+                np.log(curvature).sum() + (size - len(s)) * np.log(strength),
+                (unexplained + np.square(c * strength / curvature).sum(keepdims=True)) / 2,
+                np.square(s * c / curvature).sum(keepdims=True),
+                np.array([self._rows]),
+                size,
+                has_classes=False,
+            )
+            if np.allclose(strength := evidence.next_strength, evidence.strength, 1e-12, 0):
+                break
+        return self._ridge(evidence.strength.item()), evidence
+
+    @cached_property
+    def _svd(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        u, s, vt = np.linalg.svd(self._r, full_matrices=False)
+        return s, u.T @ self._c, vt
+
+    def _ridge(self, l2: float) -> np.ndarray:
+        used = self._norms[self._norms > 0]
+        is_wide = self._r.shape[1] > max(2 * self._r.shape[0], 1000)
+        if l2 and (is_wide or used.max(initial=0) <= _WELL_SCALED * used.min(initial=np.inf)):
+            s, c, vt = self._svd
+            return (s * c / (s**2 + l2)) @ vt * (self._norms > 0)
+        # An SVD would lose the small columns beside the large, unless all have one norm.
+        r, c = self._with_ridge(l2)
+        norms = np.linalg.norm(r, axis=0)
+        norms[norms == 0] = np.inf
+        cutoff = np.finfo(float).eps * max(min(self._rows, 100), r.shape[1])
+        return np.linalg.lstsq(r / norms, c, rcond=cutoff)[0] / norms
+
+    def _with_ridge(self, l2: float) -> tuple[np.ndarray, np.ndarray]:
+        if not l2:
+            return self._r, self._c
+        size = self._r.shape[1]
+        return np.vstack([self._r, np.sqrt(l2) * np.eye(size)]), np.pad(self._c, (0, size))
+
+    def _by_active_sets(self, l2: float, l1: float) -> np.ndarray:
+        """The lasso's dual is a least-distance problem, which non-negative least squares solves in
+        a finite number of steps however alike the columns are. Lawson and Hanson (1974), ch. 23."""
+        from scipy.optimize import nnls
+
+        r, c = self._with_ridge(l2)
+        scale, norms = np.linalg.norm(c), np.linalg.norm(r, axis=0)
+        norms[norms == 0] = 1
+        signed = np.hstack([r / norms, -r / norms])
+        excess = signed.T @ c / scale - np.tile(l1 / (2 * scale * norms), 2)
+        goal = np.append(np.zeros(len(r)), 1)
+        parts, _ = nnls(np.vstack([signed, excess]), goal, maxiter=200 * signed.shape[1])
+        rising, falling = np.split(parts / (1 - excess @ parts), 2)
+        return (rising - falling) * scale / norms
+
+    def _by_coordinates(self, l2: float, l1: float) -> tuple[np.ndarray, bool]:
+        """It starts from the last solution."""
+        from sklearn.linear_model import enet_path
+
+        with warnings.catch_warnings(record=True) as unfinished:
+            warnings.simplefilter("always")
+            _, path, _ = enet_path(
+                np.asfortranarray(self._r),
+                self._c,
+                alphas=[(l2 + l1 / 2) / len(self._r)],
+                l1_ratio=l1 / (2 * l2 + l1),
+                coef_init=self._last,
+                precompute=False,
+                tol=1e-11,
+                max_iter=_MOST_ROUNDS,
+            )
+        self._last = path[:, 0].copy()
+        return path[:, 0], not unfinished

@@ -1,0 +1,136 @@
+"""Logistic regression, to its optimum by SciPy's solvers."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from regbench.regularizers.bayesian import Evidence
+
+MOST_PARAMETERS_FOR_NEWTON = 1000
+_TOLERANCE = 1e-10
+_MOST_STEPS, _MOST_ROUNDS = 20_000, 200
+
+
+class Logistic:
+    """Minimises Σ cross-entropy + l2/2·‖w‖² + l1/2·‖w‖₁, starting from its last solution.
+
+    The weights are (logits, terms + 1), with the bias last. The solvers see columns of unit size.
+    """
+
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, classes: int, shares: np.ndarray, penalize_bias: bool
+    ) -> None:
+        """`shares` are the rows' weights in the mean loss."""
+        x = np.column_stack([x, np.ones(len(x))])
+        sizes = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
+        self._units = np.where(sizes > 0, sizes, 1)
+        self._x, self._y, self._shares = x / self._units, y, shares
+        self._logits = 1 if classes == 2 else classes
+        self._is_penalised = np.append(np.ones(x.shape[1] - 1), penalize_bias)
+        self._last = np.zeros((self._logits, x.shape[1]))
+
+    def solve(self, l2: float, l1: float) -> tuple[np.ndarray, bool]:
+        """The weights, and whether they are the optimum."""
+        rows = len(self._x)
+        ridge = l2 / rows * self._is_penalised / self._units**2
+        # With no penalty there may be no optimum, and the end would depend on the start.
+        start = self._last if l2 or l1 else np.zeros_like(self._last)
+        if l1:
+            found, slope = self._with_l1(start, ridge, l1 / (2 * rows) * self._is_penalised)
+        else:
+            by_newton = start.size <= MOST_PARAMETERS_FOR_NEWTON
+            result = minimize(
+                self._objective,
+                start.ravel(),
+                args=(ridge,),
+                jac=True,
+                **(
+                    {"method": "trust-exact", "hess": self._hessian, "options": _NEWTON}
+                    if by_newton
+                    else {"method": "L-BFGS-B", "options": _QUASI_NEWTON}
+                ),
+            )
+            found, slope = result.x.reshape(start.shape), result.jac
+        self._last = found
+        return found / self._units, bool(np.abs(slope).max() < 1e-6)
+
+    def bayesian(self) -> tuple[np.ndarray, Evidence]:
+        strength, rows = np.ones(1), len(self._x)
+        for _ in range(_MOST_ROUNDS):
+            weights, _ = self.solve(strength.item(), 0)
+            curvature = self._curvature() + strength
+            loss = rows * self._objective(self._last.ravel(), np.zeros(1))[0]
+            evidence = Evidence(
+                strength,
+                (1 - strength / curvature).sum(keepdims=True),
+                np.log(curvature).sum(keepdims=True),
+                np.array([loss]),
+                np.square(weights * self._is_penalised).sum().reshape(1),
+                np.array([rows]),
+                len(curvature),
+                has_classes=True,
+            )
+            if np.allclose(strength := evidence.next_strength, evidence.strength, 1e-6, 0):
+                break
+        return weights, evidence
+
+    def _curvature(self) -> np.ndarray:
+        """The eigenvalues for the penalised weights, with the free biases at their best."""
+        units = np.tile(self._units, self._logits)
+        full = len(self._x) * self._data_hessian(self._last) * np.outer(units, units)
+        own = np.tile(self._is_penalised, self._logits) > 0
+        shared = full[np.ix_(own, ~own)]
+        free = np.linalg.pinv(full[np.ix_(~own, ~own)], rcond=1e-10, hermitian=True)
+        return np.linalg.eigvalsh(full[np.ix_(own, own)] - shared @ free @ shared.T).clip(min=0)
+
+    def _log_chances(self, weights: np.ndarray) -> np.ndarray:
+        logits = weights @ self._x.T
+        if self._logits == 1:
+            return -np.logaddexp(0, np.vstack([logits, -logits]))
+        logits -= logits.max(axis=0)
+        return logits - np.log(np.exp(logits).sum(axis=0))
+
+    def _objective(self, flat: np.ndarray, ridge: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(self._last.shape)
+        logs, own = self._log_chances(weights), (self._y, np.arange(len(self._y)))
+        slope = np.exp(logs)
+        slope[own] -= 1
+        gradient = (slope[-self._logits :] * self._shares) @ self._x + ridge * weights
+        return (ridge * weights**2).sum() / 2 - logs[own] @ self._shares, gradient.ravel()
+
+    def _data_hessian(self, weights: np.ndarray) -> np.ndarray:
+        chances = np.exp(self._log_chances(weights))[-self._logits :]
+        blocks = np.empty((*weights.shape, *weights.shape))
+        for one, other in zip(*np.triu_indices(self._logits), strict=True):
+            spread = self._shares * chances[one] * ((one == other) - chances[other])
+            blocks[one, :, other] = blocks[other, :, one] = self._x.T * spread @ self._x
+        return blocks.reshape(weights.size, weights.size)
+
+    def _hessian(self, flat: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+        """Adding the same to all logits changes no loss, so that direction is held still."""
+        hessian = self._data_hessian(flat.reshape(self._last.shape))
+        hessian += np.diag(np.tile(ridge, self._logits) + 1e-13)
+        if self._logits > 1:
+            hessian += np.kron(np.ones((self._logits,) * 2), np.diag(ridge == 0))
+        return hessian
+
+    def _with_l1(
+        self, start: np.ndarray, ridge: np.ndarray, slopes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each weight is a difference of two parts that cannot go under 0, and so can reach it."""
+        costs = np.tile(slopes / self._units, 2 * self._logits)
+
+        def objective(parts: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self._objective(np.subtract(*np.split(parts, 2)), ridge)
+            return value + costs @ parts, np.concatenate([gradient, -gradient]) + costs
+
+        first = np.concatenate([start.ravel(), -start.ravel()]).clip(min=0)
+        bounds = [(0, None)] * len(first)
+        result = minimize(
+            objective, first, jac=True, method="L-BFGS-B", bounds=bounds, options=_QUASI_NEWTON
+        )
+        slope = np.where(result.x > 0, result.jac, result.jac.clip(max=0))
+        return np.subtract(*np.split(result.x, 2)).reshape(start.shape), slope
+
+
+_NEWTON = {"gtol": _TOLERANCE, "maxiter": 300, "initial_trust_radius": 5, "max_trust_radius": 1e9}
+_QUASI_NEWTON = {"gtol": _TOLERANCE, "ftol": 0, "maxiter": _MOST_STEPS, "maxfun": 2 * _MOST_STEPS}
