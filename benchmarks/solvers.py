@@ -18,12 +18,15 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import regbench
 from regbench.config.load import load
+from regbench.core.memory import sparing_the_collector
 from regbench.study.prepare import prepare
+from regbench.training.execute import execute
+from regbench.training.job import Member
 
-SEEDS, PEER_SEEDS, MOST_STEPS = 30, 10, 300
-NETWORKS = [(200, 1, 10), (500, 4, 20), (1000, 8, 30)]
+SEEDS, MOST_STEPS = 30, 300
+NETWORKS = [(200, 1, 20), (500, 4, 20), (1000, 8, 30)]
 """Rows, inputs and hidden units."""
-GRIDS = [(100, 1), (500, 2), (2000, 3)]
+GRIDS = [(100, 1), (1000, 2), (5000, 3)]
 """Rows and inputs."""
 
 
@@ -45,14 +48,30 @@ def made(folder, rows, inputs):
 
 
 def timed(config, device):
-    """The whole call with its run folders and pictures; the second, as imports count for nobody."""
-    for _ in range(2):
+    """Seconds to read, fit and score; and for the whole call, with its run folders and pictures."""
+    fitting, whole = [], []
+    for _ in range(3):
+        start = perf_counter()
+        with sparing_the_collector():
+            fits = [fit for run in prepare(load([config])) for fit in run.fits]
+            pairs = [(fit, seed) for fit in fits for seed in fit.config.seeds]
+            list(execute([Member(n, *pair) for n, pair in enumerate(pairs)], device))
+        fitting.append(perf_counter() - start)
         with TemporaryDirectory() as out:
             start = perf_counter()
             folders = regbench.train(config, out=out, device=str(device), progress=False)
-            seconds = perf_counter() - start
+            whole.append(perf_counter() - start)
             summaries = [json.loads((folder / "summary.json").read_text()) for folder in folders]
-    return seconds, summaries
+    return (min(fitting), min(whole)), summaries
+
+
+def ours(name, seconds, result):
+    return name, "regbench", f"{seconds[0]:.2f} ({seconds[1]:.2f})", "", result
+
+
+def beside(tool, theirs, seconds, result):
+    ratios = f"{theirs / seconds[0]:.1f}× ({theirs / seconds[1]:.1f}×) as fast"
+    return "", tool, f"{theirs:.2f}", ratios, result
 
 
 def marquardt(folder, rows, inputs, hidden, device):
@@ -67,7 +86,7 @@ def marquardt(folder, rows, inputs, hidden, device):
     seconds, (summary,) = timed(config, device)
     errors = [member["train"]["mse"] for member in summary["members"]]
     name = f"{SEEDS} seeds of {inputs}-{hidden}-1 on {rows:,} rows"
-    yield name, "regbench", f"{seconds:.2f}", "", f"median MSE {median(errors):.4f}"
+    yield ours(name, seconds, f"median MSE {median(errors):.4f}")
 
     fit = prepare(load([config]))[0].fits[0]
     scaling = fit.rows.scaling
@@ -77,11 +96,10 @@ def marquardt(folder, rows, inputs, hidden, device):
         start = perf_counter()
         errors = [
             unit * peer(fit.network.initial((seed, None)), x, y, 0.0095 / unit)
-            for seed in range(PEER_SEEDS)
+            for seed in range(SEEDS)
         ]
-        theirs = (perf_counter() - start) * SEEDS / PEER_SEEDS
-        ratio = f"{theirs / seconds:.1f}× faster"
-        yield "", tool, f"{theirs:.2f}", ratio, f"median MSE {median(errors):.4f}"
+        theirs = perf_counter() - start
+        yield beside(tool, theirs, seconds, f"median MSE {median(errors):.4f}")
 
 
 def with_scipy(weights, x, y, goal):
@@ -144,7 +162,7 @@ def grid(folder, rows, inputs, device):
     seconds, summaries = timed(config, device)
     best = min(np.mean([member["val"]["mse"] for member in s["members"]]) for s in summaries)
     name = f"10 × 20 grid, 5 folds, {rows:,} rows of {inputs}"
-    yield name, "regbench", f"{seconds:.2f}", "", f"best MSE {best:.6f}"
+    yield ours(name, seconds, f"best MSE {best:.6f}")
 
     fits = prepare(load([config], {"sweep": None}))[0].fits
     steps = PolynomialFeatures(include_bias=False), StandardScaler(), Ridge()
@@ -158,6 +176,4 @@ def grid(folder, rows, inputs, device):
         start = perf_counter()
         search.fit(fits[0].data.x, fits[0].data.y)
         times.append(perf_counter() - start)
-    theirs = min(times[::2])
-    ratio = f"{theirs / seconds:.1f}× faster"
-    yield "", "GridSearchCV", f"{theirs:.2f}", ratio, f"best MSE {-search.best_score_:.6f}"
+    yield beside("GridSearchCV", min(times[::2]), seconds, f"best MSE {-search.best_score_:.6f}")

@@ -22,7 +22,14 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/config.md", "docs/data.md", "docs/models.md", "docs/methods/README.md"],
+    [
+        "README.md",
+        "docs/config.md",
+        "docs/data.md",
+        "docs/classical.md",
+        "docs/models.md",
+        "docs/methods/README.md",
+    ],
 )
 def test_configs_are_sound(page, write):
     shutil.copy(ROOT / "configs/mnist_baseline.yaml", ".")

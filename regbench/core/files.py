@@ -27,6 +27,16 @@ def replace_files(contents: Mapping[Path, bytes], outdated: Path | None = None) 
         raise
 
 
+def replace_with_link(source: Path, path: Path) -> None:
+    """Many folders can share one file's bytes, where the file system allows."""
+    draft = path.with_name(f".{path.name}.{uuid4().hex}")
+    try:
+        draft.hardlink_to(source)
+        draft.replace(path)
+    except OSError:
+        replace_files({path: source.read_bytes()})
+
+
 def write_output(path: Path | None, content: bytes) -> None:
     """To the file that a user named, or to standard output."""
     if path is None:

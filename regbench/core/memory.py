@@ -1,7 +1,10 @@
-"""Hints to glibc's allocator. Other systems go without."""
+"""Hints to Python's collector, and to the allocator where that is glibc's."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 MB = 2**20
@@ -24,3 +27,15 @@ def release_freed_memory() -> None:
 @cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+@contextmanager
+def sparing_the_collector() -> Iterator[None]:
+    """Each full collection would walk all of PyTorch's objects, for a tenth of a second."""
+    was_frozen = gc.get_freeze_count()
+    gc.freeze()
+    try:
+        yield
+    finally:
+        if not was_frozen:
+            gc.unfreeze()

@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def count_terms(inputs: int, degree: int) -> int:
@@ -25,14 +25,33 @@ def terms_of(inputs: Sequence[int], degree: int) -> np.ndarray:
     )
 
 
-def expand(x: Tensor, terms: Tensor) -> Tensor:
-    """From (rows, inputs) to (rows, terms). Whole rows of the transpose gather much faster."""
-    factors = torch.cat([x, torch.ones_like(x[:, :1])], dim=1).T.contiguous()
-    first, *others = (terms % len(factors)).unbind(1)
-    product = factors.index_select(0, first)
-    for places in others:
-        product = product * factors.index_select(0, places)
-    return product.T.contiguous()
+class Monomials(nn.Module):
+    """From (rows, inputs) to (rows, terms). A term is one of the degree below times an input, and
+    whole rows of the transpose gather much faster than columns."""
+
+    factors: Tensor
+    parents: Tensor
+
+    def __init__(self, terms: np.ndarray) -> None:
+        super().__init__()
+        powers = (terms >= 0).sum(axis=1)
+        self.sizes = np.bincount(powers)[1:].tolist()
+        places = np.arange(len(terms))
+        # In each degree, the terms that share a parent are neighbours, in the parents' order.
+        lower = terms.copy()
+        lower[places, powers - 1] = -1
+        rank = np.r_[0, (np.diff(lower, axis=0) != 0).any(axis=1).cumsum()]
+        self.register_buffer("factors", torch.from_numpy(terms[places, powers - 1]))
+        self.register_buffer("parents", torch.from_numpy(rank - rank[powers.searchsorted(powers)]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        inputs, blocks = x.T.contiguous(), list[Tensor]()
+        for factors, parents in zip(
+            self.factors.split(self.sizes), self.parents.split(self.sizes), strict=True
+        ):
+            block = inputs.index_select(0, factors)
+            blocks.append(block * blocks[-1].index_select(0, parents) if blocks else block)
+        return torch.cat(blocks).T
 
 
 def term_names(terms: np.ndarray, inputs: Sequence[str]) -> list[str]:

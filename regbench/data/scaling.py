@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from regbench.core.errors import InputError
-from regbench.core.monomials import expand, term_names
+from regbench.core.monomials import Monomials, term_names
 from regbench.data.dataset import Dataset
 
 _BORDER_IMAGES = 10_000
@@ -36,13 +36,14 @@ class Scaling:
     """What takes the place of a table's missing values: the mean."""
     terms: np.ndarray | None = None
     """The monomials that take the inputs' place, before `mean` and `sd` apply."""
+    term_names: Sequence[str] = ()
 
     def shape(self, data: Dataset) -> tuple[int, ...]:
         """Of a row, as the model sees it."""
         return data.shape if self.terms is None else (len(self.terms),)
 
     def names(self, data: Dataset) -> Sequence[str]:
-        return data.input_names if self.terms is None else term_names(self.terms, data.input_names)
+        return data.input_names if self.terms is None else self.term_names
 
     def tensors(self) -> dict[str, np.ndarray]:
         """What a saved model needs, for inputs in the data's own units."""
@@ -72,10 +73,12 @@ def fit_scaling(data: Dataset, rows: np.ndarray, standardize: bool) -> Scaling:
 def with_terms(
     scaling: Scaling, data: Dataset, rows: np.ndarray, terms: np.ndarray, standardize: bool
 ) -> Scaling:
+    expand = Monomials(terms)
+
     def of_block(x: np.ndarray) -> Moments:
         filled = torch.from_numpy(np.where(np.isnan(x), scaling.fill, x))  # type: ignore[arg-type]
         with np.errstate(all="ignore"):
-            return Moments.of(expand(filled, torch.from_numpy(terms)).numpy())
+            return Moments.of(expand(filled).numpy())
 
     with np.errstate(all="ignore"):
         mean, spread = reduce(add, data.for_blocks(of_block, np.sort(rows), len(terms))).mean_and_sd
@@ -83,7 +86,8 @@ def with_terms(
         raise InputError("the inputs' powers are too large to compute with; lower the degree")
     flags = None if data.indicators is None else np.append(data.indicators, True)[terms].all(axis=1)
     sd = _divisors(spread, flags, standardize)
-    return replace(scaling, mean=mean * standardize, sd=sd, terms=terms)
+    names = term_names(terms, data.input_names)
+    return replace(scaling, mean=mean * standardize, sd=sd, terms=terms, term_names=names)
 
 
 def _divisors(spread: np.ndarray, indicators: np.ndarray | None, standardize: bool) -> np.ndarray:

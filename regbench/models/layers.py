@@ -18,13 +18,21 @@ from regbench.models.network import TrainingPass
 Activation = Literal["relu", "leaky_relu", "gelu", "silu", "elu", "tanh", "sigmoid"]
 Norm = Literal["batch", "layer"]
 
+
+def _tanh(x: Tensor) -> Tensor:
+    """On a CPU the sigmoid's kernel is much faster, and float64 has digits to spare."""
+    if x.is_cuda or x.dtype != torch.float64:
+        return x.tanh_()
+    return x.mul_(2).sigmoid_().mul(2).sub_(1)
+
+
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "leaky_relu": F.leaky_relu_,
     "gelu": F.gelu,
     "silu": F.silu,
     "elu": F.elu_,
-    "tanh": torch.tanh_,
+    "tanh": _tanh,
     "sigmoid": torch.sigmoid_,
 }
 RISING: set[Activation] = {"relu", "leaky_relu", "elu", "tanh", "sigmoid"}
@@ -43,7 +51,8 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A bias may have an axis of rows."""
     if bias is None:
         return torch.bmm(weight, x)
-    return torch.baddbmm(bias.unsqueeze(2) if bias.dim() == 2 else bias, weight, x)
+    product = torch.addcmul if x.shape[1] == 1 else torch.baddbmm
+    return product(bias.unsqueeze(2) if bias.dim() == 2 else bias, weight, x)
 
 
 def flatten(x: Tensor, channels: int) -> Tensor:

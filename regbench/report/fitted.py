@@ -12,7 +12,7 @@ from regbench.report.drawing import PART_COLOURS, literal, plain_style, to_png
 from regbench.report.landscape import side_by_side
 from regbench.report.text import PART_NAMES
 
-MOST_POINTS = 1000
+MOST_POINTS = 500
 _MARKERS = {"train": "o", "val": "x"}
 
 

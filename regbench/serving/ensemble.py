@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regbench.core.monomials import expand
+from regbench.core.monomials import Monomials
 from regbench.models.plain import Tensors
 
 
@@ -16,7 +16,6 @@ class Member(nn.Module):
     """From inputs in the data's own units to the classes' chances, or to the number."""
 
     fill: Tensor | None
-    terms: Tensor | None
     mean: Tensor
     sd: Tensor
     target_mean: Tensor
@@ -25,15 +24,17 @@ class Member(nn.Module):
     def __init__(self, network: nn.Module, tensors: Tensors, has_classes: bool) -> None:
         super().__init__()
         self.network, self.has_classes = network, has_classes
-        for name in ("fill", "terms", "mean", "sd", "target_mean", "target_sd"):
+        terms = tensors.get("scaling.terms")
+        self.expand = None if terms is None else Monomials(terms.numpy())
+        for name in ("fill", "mean", "sd", "target_mean", "target_sd"):
             self.register_buffer(name, tensors.get(f"scaling.{name}"))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.mean.dtype)
         if self.fill is not None:
             x = torch.where(x.isnan(), self.fill, x)
-        if self.terms is not None:
-            x = expand(x, self.terms)
+        if self.expand is not None:
+            x = self.expand(x)
         x = ((x - self.mean) / self.sd).to(next(self.network.parameters()).dtype)
         outputs = self.network(x)
         if self.has_classes:
@@ -65,10 +66,8 @@ class Ensemble(nn.Module):
     @property
     def unused(self) -> set[int]:
         """The inputs that `data.select` kept for no member."""
-        tables = [member.terms for member in self.members]
-        if any(terms is None for terms in tables):
-            return set()
-        return set(range(self.shape[0])) - set(torch.cat(tables).unique().tolist())  # type: ignore[arg-type]
+        used = [module.factors for module in self.modules() if isinstance(module, Monomials)]
+        return set(range(self.shape[0])) - set(torch.cat(used).tolist()) if used else set()
 
     def each(self, x: Tensor) -> Tensor:
         """Every member's answer, along a first axis."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from regbench.core.errors import InputError
-from regbench.core.files import replace_files
+from regbench.core.files import replace_files, replace_with_link
 from regbench.core.metrics import Outcome
 from regbench.core.results import MemberResult
 from regbench.store import history
@@ -134,8 +135,10 @@ class RunFolder:
     def has_curves(self) -> bool:
         return (self.path / CURVES).exists()
 
-    def write_pictures(self, pictures: dict[str, bytes]) -> None:
+    def write_pictures(self, pictures: dict[str, bytes], also: Sequence["RunFolder"]) -> None:
         replace_files({self.path / name: png for name, png in pictures.items()})
+        for other, name in product(also, pictures):
+            replace_with_link(self.path / name, other.path / name)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """A linear model's coefficients, by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,18 +19,20 @@ def in_own_units(tensors: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def coefficients_csv(fits: Sequence[Fit], members: Sequence[MemberResult]) -> str:
-    names = {fit.rows.fold: (INTERCEPT, *fit.rows.scaling.names(fit.data)) for fit in fits}
-    classes = _logits(fits[0])
+    lines = ["seed,fold,class,term,coefficient\n"]
+    names = {fit.rows.fold: _cells((INTERCEPT, *fit.rows.scaling.names(fit.data))) for fit in fits}
+    for member in (member for member in members if member.tensors):
+        who, table = member.summary, in_own_units(member.tensors).tolist()
+        for label, values in zip(_cells(tuple(_logits(fits[0]))), table, strict=True):
+            start = f"{who.seed},{'' if who.fold is None else who.fold},{label}"
+            lines += [f"{start},{t},{v!r}\n" for t, v in zip(names[who.fold], values, strict=True)]
+    return "".join(lines)
 
-    def rows() -> Iterator[tuple[object, ...]]:
-        for member in members:
-            who = member.summary
-            table = in_own_units(member.tensors).tolist() if member.tensors else []
-            for label, values in zip(classes, table, strict=False):
-                for term, value in zip(names[who.fold], values, strict=True):
-                    yield who.seed, who.fold, label, term, value
 
-    return to_csv(("seed", "fold", "class", "term", "coefficient"), rows())
+@lru_cache(maxsize=64)
+def _cells(texts: tuple[str, ...]) -> list[str]:
+    """As CSV writes them. All the runs of a sweep have the same few lists."""
+    return [line[:-1] for line in to_csv((), ((text, "") for text in texts)).splitlines()[1:]]
 
 
 def mean_coefficients(

@@ -15,6 +15,7 @@ from regbench.config.load import Overrides, Source, load
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.extras import require
 from regbench.core.grouping import group_by
+from regbench.core.memory import sparing_the_collector
 from regbench.core.metrics import curve_metric
 from regbench.core.results import EpochReport, MemberResult
 from regbench.core.wording import counted, listed
@@ -43,6 +44,7 @@ class _Order:
     arrived: list[MemberResult] = field(default_factory=list)
 
 
+@sparing_the_collector()
 def train(
     configs: Source | Iterable[Source],
     *,
@@ -190,8 +192,7 @@ def _fill(
             from regbench.study.pictures import Saved, of_sweep
 
             pictures = of_sweep([Saved(o.run, o.summary, o.folder) for o in alike if o.summary])
-            for order in alike:
-                order.folder.write_pictures(pictures)
+            alike[0].folder.write_pictures(pictures, also=[order.folder for order in alike[1:]])
 
 
 def _watched(run: Run) -> Watched:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regbench.core.errors import InputError
-from regbench.core.monomials import expand
+from regbench.core.monomials import Monomials
 from regbench.data.dataset import Dataset
 from regbench.data.scaling import Scaling
 
@@ -66,7 +66,7 @@ class Inputs:
     background: Tensor
     spread: Tensor
     fill: Tensor | None
-    terms: Tensor | None
+    expand: Monomials | None
 
     @classmethod
     def of(cls, stored: Stored, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
@@ -75,7 +75,7 @@ class Inputs:
         place = partial(torch.tensor, dtype=working, device=stored.device)
         mean, sd, *rest = map(place, (scaling.mean, scaling.sd, scaling.background, scaling.spread))
         fill = place(scaling.fill) if stored.has_gaps else None
-        terms = None if scaling.terms is None else place(scaling.terms, dtype=torch.int64)
+        terms = None if scaling.terms is None else Monomials(scaling.terms).to(stored.device)
         return cls(stored, dtype, scaling.white, mean, sd, rest[0], rest[1], fill, terms)
 
     def raw(self, rows: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ class Inputs:
         return x if self.white == 1 else x.div_(self.white)
 
     def standardized(self, raw: Tensor) -> Tensor:
-        raw = raw if self.terms is None else expand(raw, self.terms)
+        raw = raw if self.expand is None else self.expand(raw)
         return raw.sub_(self.mean).div_(self.sd).to(self.dtype)
 
     def index(self, rows: np.ndarray) -> Tensor:

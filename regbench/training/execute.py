@@ -8,6 +8,7 @@ from queue import Queue
 from threading import Event as Flag
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from regbench.core.errors import TrainingError
 from regbench.core.memory import keep_freed_memory
@@ -25,7 +26,11 @@ def execute(members: Sequence[Member], device: torch.device) -> Generator[Event,
     stored = cache(partial(Stored, device=device))
     try:
         for jobs in plan(members, device, cores):
-            yield from _side_by_side(jobs, stored, cores)
+            solvers = {job.members[0].fit.solver for job in jobs}
+            # NumPy's BLAS has threads of its own, which would fight PyTorch's for the cores.
+            threads = jobs[0].threads if solvers == {"exact"} else 1
+            with nullcontext() if solvers == {"gradient"} else threadpool_limits(threads, "blas"):
+                yield from _side_by_side(jobs, stored, cores)
     except (RuntimeError, MemoryError) as error:
         # PyTorch has no exception of its own for the host's memory.
         is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)

@@ -82,6 +82,8 @@ class Fit:
         layout = self.setup.layout
         if self.solver == "gradient":
             return self.batch * layout.multiplications
+        if self.solver == "exact":
+            return self.batch * layout.size**2 // 300
         # The other step counts its forward pass alone, which is a third of it.
         return layout.size**2 * (self.batch * self.data.outputs + layout.size) // 2
 

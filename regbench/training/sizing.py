@@ -49,5 +49,6 @@ def block_steps(members: Sequence[Member], lanes: int, device: torch.device) -> 
 def evaluation_rows(fit: Fit, members: int, device: torch.device) -> int:
     row = fit.dtype.itemsize * fit.setup.layout.activations
     if device.type == "cpu":
-        return max(32, min(256, CPU_STACK_BYTES // row))
+        # Small models need longer pieces, to be worth Python's cost for each.
+        return max(32, min(CPU_STACK_BYTES // row, max(256, CPU_BLOCK_BYTES // (members * row))))
     return max(min(fit.batch, 256), GPU_BLOCK_BYTES // (members * row))

@@ -56,7 +56,7 @@ class Batch:
         weights: Weights = {}
         for (name, _, _), matrix in zip(self._layers, self._by_layer(flat), strict=True):
             weights |= {f"{name}.weight": matrix[:, :, :-1], f"{name}.bias": matrix[:, :, -1]}
-        return weights
+        return {name: tensor.contiguous() for name, tensor in weights.items()}
 
     @torch.no_grad()
     def loss(self, flat: Tensor, which: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class Batch:
     def model(self, flat: Tensor, which: Tensor) -> tuple[Tensor, Tensor]:
         """The gradient and JᵀJ, summed over blocks of rows so that J is never whole."""
         gradient = flat.new_zeros(*flat.shape, 1)
-        matrix = flat.new_zeros(*flat.shape, self.size)
+        matrix = flat.new_empty(0)
         for first in range(0, self._x.shape[1], self._block):
             x, y, share = self._rows(which, slice(first, first + self._block))
             outputs, biases, inputs = self._forward(flat, x)
@@ -87,7 +87,7 @@ class Batch:
                     torch.mul(slope[:, :, None], given[:, None], out=part[:, :, :-1])
                     part[:, :, -1] = slope
                 gradient.baddbmm_(jacobian, residual.mT)
-                matrix.baddbmm_(jacobian, jacobian.mT)
+                matrix = matrix.add_(_gram(jacobian)) if len(matrix) else _gram(jacobian)
         return gradient[..., 0], matrix
 
     def _forward(self, flat: Tensor, x: Tensor) -> tuple[Tensor, list[Tensor], list[Tensor]]:
@@ -135,6 +135,14 @@ class Batch:
         ends = list(accumulate(units * inputs for _, units, inputs in self._layers))
         pieces = values.tensor_split(ends[:-1], dim=1)
         return [p.unflatten(1, layer[1:]) for p, layer in zip(pieces, self._layers, strict=True)]
+
+
+def _gram(jacobian: Tensor) -> Tensor:
+    """NumPy sees that the product is symmetric, and does half the work; but on one thread."""
+    if jacobian.is_cuda or torch.get_num_threads() > 2:
+        return jacobian @ jacobian.mT
+    with np.errstate(all="ignore"):
+        return torch.from_numpy((rows := jacobian.numpy()) @ rows.mT)
 
 
 def _rows_of(fit: Fit, stored: Stored) -> tuple[Tensor, Tensor, Tensor]:

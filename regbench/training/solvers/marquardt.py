@@ -39,15 +39,21 @@ class Marquardt(Trainer):
             self._own["strength"] = FIRST_STRENGTH * like.new_tensor([f.is_bayesian for f in fits])
             self._own["loss"] = self._batch.loss(self._batch.flat(state["weights"]), self._all)
         self._weights = self._batch.flat(state["weights"])
-        self._gradient, self._matrix = self._batch.model(self._weights, self._all)
+        self._known: tuple[Tensor, Tensor] | None = None
+
+    @property
+    def _model(self) -> tuple[Tensor, Tensor]:
+        """At the present weights. It is most of the work, so a member that ends is spared it."""
+        self._known = self._known or self._batch.model(self._weights, self._all)
+        return self._known
 
     def train_epoch(self, epoch: int, check_in: Callable[[], None]) -> None:
         strength = self._own["strength"]
         penalties = self._fixed + strength[:, None]
-        gradient = self._gradient + penalties * self._weights
+        gradient = self._model[0] + penalties * self._weights
         is_flat = gradient.norm(dim=1) * 2 / self._rows < SMALLEST_GRADIENT
         self._step(gradient, penalties, self._all[~is_flat], check_in)
-        self._gradient, self._matrix = self._batch.model(self._weights, self._all)
+        self._known = None
         self.state["weights"] = self._batch.named(self._weights)
         self.evaluated = dict(self.state["weights"])
         is_settled = self._weigh_the_evidence()
@@ -82,7 +88,7 @@ class Marquardt(Trainer):
 
     def _factor(self, which: Tensor, diagonal: Tensor) -> tuple[Tensor, Tensor]:
         # It is symmetric, and LAPACK's own layout spares two copies.
-        matrix = self._matrix.index_select(0, which).mT
+        matrix = self._model[1].index_select(0, which).mT
         matrix.diagonal(dim1=1, dim2=2).add_(diagonal)
         failures = torch.empty(len(which), dtype=torch.int32, device=which.device)
         torch.linalg.cholesky_ex(matrix, out=(matrix, failures))
