@@ -9,20 +9,34 @@ if TYPE_CHECKING:
     from regbench.serving.exporting import export
     from regbench.serving.loading import load
     from regbench.serving.prediction import predict
+    from regbench.study.diagnosis.diagnose import diagnose
     from regbench.study.train import train
+    from regbench.study.tuning.tune import tune
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "TrainingError", "compare", "export", "load", "predict", "train"]
+__all__ = [
+    "InputError",
+    "TrainingError",
+    "compare",
+    "diagnose",
+    "export",
+    "load",
+    "predict",
+    "train",
+    "tune",
+]
 
 # Loaded on first use, so that `compare` and `--help` never pay for torch.
 _HOMES = {
     "InputError": "core.errors",
     "TrainingError": "core.errors",
     "compare": "analysis.comparison",
+    "diagnose": "study.diagnosis.diagnose",
     "export": "serving.exporting",
     "load": "serving.loading",
     "predict": "serving.prediction",
     "train": "study.train",
+    "tune": "study.tuning.tune",
 }
 
 

@@ -14,6 +14,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import regbench
+from regbench.data.dataset import Dataset
 from regbench.data.named import load_named
 from regbench.training.solvers import least_squares
 
@@ -325,3 +326,37 @@ def test_nists_certified_coefficients(name, degree, standardize, public):
     certified = public.reference[f"nist_{name}"]["certified"]["coefficients"]
     print(name, f"{-np.log10(np.abs(ours / certified - 1).max()):.1f} digits against NIST")
     np.testing.assert_allclose(ours, certified, rtol=5e-7)
+
+
+def made(x, y):
+    classes = ("a", "b") if y.dtype == bool else ()
+    return Dataset("made", x, y.astype(int if classes else float), classes)
+
+
+def test_a_logistic_polynomial_does_not_mind_an_offset():
+    random = np.random.default_rng(0)
+    x = random.uniform(-17, 18, (400, 1))
+    y = random.logistic(size=400) < 3 * np.sin(x[:, 0] / 3.5)
+    near, far = (
+        train_one({"model.degree": 4}, base=LINEAR, data=made(x + o, y)) for o in (0, 2007)
+    )
+    assert far.summary.train["loss"] == pytest.approx(near.summary.train["loss"], rel=1e-6)
+
+
+def test_dependent_columns_far_from_zero_get_small_weights():
+    random = np.random.default_rng(0)
+    start, length = (
+        (45_000 + random.uniform(0, 30, 200)).round(2),
+        random.uniform(0, 3, 200).round(2),
+    )
+    data = made(
+        np.column_stack([start, length, start + length]), 2 * length + random.normal(size=200)
+    )
+    assert np.abs(train_one(base=LINEAR, data=data).tensors["output.weight"]).max() < 10
+
+
+def test_the_lasso_selects_one_of_two_copies():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    data = made(np.column_stack([x, 1.8 * x[:, 0] + 32]), 3 * x[:, 0] + x[:, 1])
+    (member,) = members({"data.select": {"method": "lasso", "k": 2}}, base=LINEAR, data=data)
+    assert member.fit.rows.selected == [0, 1]

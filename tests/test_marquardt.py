@@ -160,3 +160,10 @@ def test_bayesian_networks_level_off_while_plain_ones_get_worse():
     print("against", np.round([used, bayesian, plain], 4).tolist())
     assert max(used) < 1.35 * min(used) and max(bayesian) < 1.15 * min(bayesian) < 0.07
     assert plain[-1] > 1.5 * plain[0] and plain[-1] > 1.5 * bayesian[-1]
+
+
+def test_a_large_bayesian_network_does_not_fit_a_tables_noise():
+    changes = {"data": {"source": "diabetes", "train_size": 100}, "model.hidden": [10], "seeds": 2}
+    changes |= {"regularization.bayesian": True, "training.epochs": 100}
+    for result in train(members(changes, base=LM)):
+        assert result.summary.val["mse"] < 3600 and result.summary.effective_parameters < 30

@@ -26,6 +26,10 @@ class Axis:
         return setting(self.key, 0).removesuffix("=0")
 
     @property
+    def sizes(self) -> list[float | None]:
+        return [sum(value) if isinstance(value, tuple) else value for value in self.values]
+
+    @property
     def labels(self) -> list[str]:
         return [compact(value).strip("[]") for value in self.values]
 

@@ -1,6 +1,6 @@
 """The figure to quote: a run's members as one ensemble, on the test rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,13 +52,10 @@ def quote(run: Run, metric: Metric) -> Quote | None:
     joint = _ensemble(members)
     if not np.isfinite(score := float(metric(joint))):
         return None
-    prior, confusion = np.array(data.prior)[:, None].repeat(len(joint.rows), axis=1), None
+    confusion = None
     if data.classes:
-        guessed = _with_chances(joint, np.log(prior.clip(min=1e-12)))
         confusion = np.zeros((len(data.classes),) * 2, dtype=int)
         np.add.at(confusion, (joint.target, joint.prediction), 1)
-    else:
-        guessed = _with_numbers(joint, prior[0])
     by_seed = [rows.mean() for rows in run.row_scores("test", metric).values()]
     return Quote(
         len(members),
@@ -66,7 +63,7 @@ def quote(run: Run, metric: Metric) -> Quote | None:
         score,
         _interval(joint, metric, score, by_seed),
         data.classes[int(np.argmax(data.prior))] if data.classes else data.prior[0],
-        float(metric(guessed)),
+        float(metric(joint.guessed(np.array(data.prior)))),
         data.classes,
         confusion,
     )
@@ -75,18 +72,9 @@ def quote(run: Run, metric: Metric) -> Quote | None:
 def _ensemble(members: list[Outcome]) -> Outcome:
     """The mean of their numbers, or of their classes' chances."""
     if members[0].log_chances is None:
-        return _with_numbers(members[0], np.mean([m.prediction for m in members], axis=0))
+        return members[0].with_numbers(np.mean([m.prediction for m in members], axis=0))
     summed = logsumexp(np.array([m.log_chances for m in members], dtype=float), axis=0)
-    return _with_chances(members[0], summed - np.log(len(members)))
-
-
-def _with_numbers(outcome: Outcome, numbers: np.ndarray) -> Outcome:
-    return replace(outcome, prediction=numbers, loss=(numbers - outcome.target) ** 2 / 2)
-
-
-def _with_chances(outcome: Outcome, logs: np.ndarray) -> Outcome:
-    loss = -logs[outcome.target, np.arange(logs.shape[1])]
-    return replace(outcome, log_chances=logs, loss=loss, prediction=logs.argmax(axis=0))
+    return members[0].with_chances(summed - np.log(len(members)))
 
 
 def _interval(

@@ -7,11 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from regbench.analysis.families import families
 from regbench.analysis.quote import Quote, quote
 from regbench.analysis.runs import Run
 from regbench.analysis.significance import ALPHA, MIN_SEEDS, CrossedTest, Remedy, holm
+from regbench.analysis.sweeps import Sweep
 from regbench.core.metrics import Metric
 
+MOST_SWEEPS = 8
 Verdict = Literal["baseline", "better", "worse", "undecided"]
 RowScores = dict[int, np.ndarray]
 
@@ -63,6 +66,19 @@ class Group:
         chosen = self.winner or (self.runs[0] if len(self.runs) == 1 else None)
         return quote(chosen.run, self.metric) if chosen else None
 
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """Settings are chosen on the validation rows only."""
+        runs = {id(standing.run.summary): standing.run for standing in self.runs}
+        found = families([run.summary for run in runs.values()]) if self.split == "val" else []
+        sweeps = (
+            Sweep.of(
+                family, {p: runs[id(summary)] for p, summary in family.runs.items()}, self.metric
+            )
+            for family in found[:MOST_SWEEPS]
+        )
+        return [sweep for sweep in sweeps if sweep]
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "data": self.baseline.run.summary.data.source,
@@ -74,6 +90,7 @@ class Group:
             "baseline": self.baseline.run.path.name,
             "winner": self.winner and self.winner.run.path.name,
             "runs": [standing.to_dict() for standing in self.runs],
+            "sweeps": [sweep.to_dict() for sweep in self.sweeps],
             "quote": self.quote and self.quote.to_dict(),
         }
 

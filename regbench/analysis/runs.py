@@ -1,7 +1,7 @@
 """Finished runs, read for comparing."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from regbench.core.errors import InputError
 from regbench.core.grouping import group_by
 from regbench.core.metrics import Metric, Outcome
-from regbench.store.folder import SUMMARY, RunFolder
+from regbench.core.results import MemberSummary
+from regbench.store.folder import DIAGNOSIS, SUMMARY, RunFolder
 from regbench.store.summary import Summary, newest_by_setting
 
 
@@ -18,25 +19,14 @@ class Run:
     path: Path
     summary: Summary
     outcomes: dict[str, dict[str, Outcome]]
+    _scores: dict[tuple[str, Metric], dict[int, np.ndarray]] = field(default_factory=dict)
 
     def row_scores(self, part: str, metric: Metric) -> dict[int, np.ndarray]:
-        """Each unit's score under each seed that is sound in all its folds. A metric that is no
-        mean over rows has one score per seed, which is too few for a test."""
-        scores = {}
-        for seed, members in group_by(self.summary.members, lambda member: member.seed).items():
-            folds = [self.outcomes.get(member.key, {}).get(part) for member in members]
-            sound = [fold for fold in folds if fold]
-            if len(sound) < len(folds):
-                continue
-            if metric.per_row is None:
-                values = [getattr(member, part).get(metric.name) for member in members]
-                scores[seed] = np.array(values, dtype=float).mean(keepdims=True)
-                continue
-            if part == "val" and len(sound) > 1:
-                sound = [_out_of_fold(sound)]
-            rows = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
-            scores[seed] = by_unit(rows, sound[0].units)
-        return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
+        if (part, metric) not in self._scores:
+            self._scores[part, metric] = scores_by_seed(
+                self.summary.members, self.outcomes, part, metric
+            )
+        return self._scores[part, metric]
 
     def rows(self, part: str) -> int:
         """How many are scored, over all folds."""
@@ -62,6 +52,31 @@ class Run:
         )
 
 
+def scores_by_seed(
+    everyone: Sequence[MemberSummary],
+    outcomes: Mapping[str, dict[str, Outcome]],
+    part: str,
+    metric: Metric,
+) -> dict[int, np.ndarray]:
+    """Each unit's score under each seed that is sound in all its folds. A metric that is no
+    mean over rows has one score per seed, which is too few for a test."""
+    scores = {}
+    for seed, members in group_by(everyone, lambda member: member.seed).items():
+        folds = [outcomes.get(member.key, {}).get(part) for member in members]
+        sound = [fold for fold in folds if fold]
+        if len(sound) < len(folds):
+            continue
+        if metric.per_row is None:
+            values = [getattr(member, part).get(metric.name) for member in members]
+            scores[seed] = np.array(values, dtype=float).mean(keepdims=True)
+            continue
+        if part == "val" and len(sound) > 1:
+            sound = [_out_of_fold(sound)]
+        rows = np.mean([metric.per_row(fold) for fold in sound], axis=0, dtype=float)
+        scores[seed] = by_unit(rows, sound[0].units)
+    return {seed: rows for seed, rows in scores.items() if np.isfinite(rows).all()}
+
+
 def by_unit(scores: np.ndarray, units: np.ndarray | None) -> np.ndarray:
     """A score for each group or block. Their mean is the rows' mean, and their spread gives its
     cluster-robust error; for units of one size, they are the units' means."""
@@ -79,8 +94,10 @@ def _out_of_fold(folds: list[Outcome]) -> Outcome:
 def read_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
     """The runs that count, and why each other path does not."""
     runs, skipped = [], []
-    for path in {path.resolve(): path for path in _with_children(paths)}.values():
+    for path in {path.resolve(): path for path in with_children(paths)}.values():
         folder = RunFolder(path)
+        if folder.has_only_findings:
+            continue
         try:
             summary = folder.summary()
             runs.append(Run(path.resolve(), summary, folder.outcomes(summary)))
@@ -100,10 +117,12 @@ def read_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
     return counted, skipped
 
 
-def _with_children(paths: Iterable[Path]) -> Iterator[Path]:
+def with_children(paths: Iterable[Path]) -> Iterator[Path]:
     """A folder of runs stands for its runs."""
     for path in paths:
-        if not (path / SUMMARY).exists() and any(path.glob(f"*/{SUMMARY}")):
+        if not (path / SUMMARY).exists() and any(
+            any(path.glob(f"*/{name}")) for name in (SUMMARY, DIAGNOSIS)
+        ):
             yield from sorted(child for child in path.iterdir() if not child.name.startswith("."))
         else:
             yield path

@@ -55,6 +55,10 @@ class CrossedTest:
         return float(self._p_with(self.seeds, self.rows))
 
     @property
+    def standard_error(self) -> float:
+        return float(self._error_and_freedom(self.seeds, self.rows)[0])
+
+    @property
     def interval(self) -> tuple[float, float]:
         """95%."""
         error, freedom = self._error_and_freedom(self.seeds, self.rows)
@@ -105,3 +109,10 @@ def holm(p_values: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
     passed = int((adjusted < ALPHA).sum())
     levels[order] = ALPHA / np.maximum(factors, len(order) - passed)
     return adjusted, levels
+
+
+def standard_error(table: np.ndarray) -> float:
+    """Of the mean of (seeds, units). One seed stands for any."""
+    if table.shape[1] < 2:
+        return 0.0
+    return CrossedTest.of(table if len(table) > 1 else table.repeat(2, axis=0)).standard_error

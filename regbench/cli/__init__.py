@@ -6,14 +6,23 @@ from typing import Annotated
 import typer
 
 from regbench import __version__
-from regbench.cli import compare, export, init, predict, train
+from regbench.cli import compare, diagnose, export, init, predict, report, train, tune
 from regbench.cli.messages import say
 from regbench.core.errors import InputError, TrainingError
 
 MOST_PROBLEMS = 30
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (init.init, train.train, compare.compare, predict.predict, export.export):
+for command in (
+    init.init,
+    train.train,
+    compare.compare,
+    diagnose.diagnose,
+    tune.tune,
+    report.report,
+    predict.predict,
+    export.export,
+):
     app.command()(command)
 
 
@@ -34,6 +43,8 @@ def regbench(
 
 
 def main() -> None:
+    # The output has signs and names that a narrow encoding may lack.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="regbench")
     except InputError as error:

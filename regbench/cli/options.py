@@ -13,3 +13,17 @@ Member = Annotated[
 Factory = Annotated[
     str | None, typer.Option(metavar="FILE:FUNCTION", help="The code of a custom model.")
 ]
+Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated."),
+]
+Out = Annotated[Path, typer.Option(help="Where run folders go.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Runs = Annotated[list[Path], typer.Argument(metavar="RUN", help="Run folders.")]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="RUN", help="The run to test against; by default the mildest.")
+]
+MetricName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="What to rank on; by default error or mse.")
+]

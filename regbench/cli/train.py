@@ -6,16 +6,14 @@ from typing import Annotated
 import typer
 
 import regbench
+from regbench.cli.options import Device, Out, Overrides
 
 
 def train(
     configs: Annotated[list[Path], typer.Argument(metavar="CONFIG", help="YAML files.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated."),
-    ] = None,
-    out: Annotated[Path, typer.Option(help="Where run folders go.")] = Path("runs"),
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    overrides: Overrides = None,
+    out: Out = Path("runs"),
+    device: Device = "auto",
     fresh: Annotated[bool, typer.Option("--fresh", help="Train finished runs again.")] = False,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write TensorBoard event files.")

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from regbench.config.schema import Config
 from regbench.core.settings import Settings
 
-STUDY_KEYS = ("extends", "sweep", "variants")
+STUDY_KEYS = ("extends", "sweep", "variants", "search")
 """Top-level keys that are spent on the way from a file to its runs."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from math import prod
 from os import PathLike
@@ -33,20 +34,28 @@ class Request:
     """Shared by the runs of one swept file."""
     tree: Node
     """Where each value was written."""
+    point: Mapping[str, Any]
+    """Its variant's and its swept values, by key."""
 
 
-def load(sources: Sequence[Source], overrides: Overrides = ()) -> list[Request]:
-    """Every run of every source, or an error that lists all that is wrong with them."""
+def load(
+    sources: Sequence[Source], overrides: Overrides = (), layers: Sequence[Mapping[str, Any]] = ()
+) -> list[Request]:
+    """Every run of every source, or an error that lists all that is wrong with them. `layers` are
+    applied to each source, one after another."""
     requests, problems = [], []
     changes = {
         key: _anchored(node, Path(), f".{key}") for key, node in _parse_overrides(overrides).items()
     }
     for index, source in enumerate(sources):
         try:
-            for tree, label, is_swept in _expand(_read(source), changes):
+            whole = reduce(_apply, map(_parse_overrides, layers), _read(source))
+            for tree, label, is_swept, point in _expand(whole, changes):
                 try:
                     config = validate(Config, tree)
-                    requests.append(Request(config, label, index if is_swept else None, tree))
+                    requests.append(
+                        Request(config, label, index if is_swept else None, tree, point)
+                    )
                 except InputError as error:
                     problems += error.problems
         except InputError as error:
@@ -54,6 +63,13 @@ def load(sources: Sequence[Source], overrides: Overrides = ()) -> list[Request]:
     if problems:
         raise InputError(*problems)
     return requests
+
+
+def search_space(source: Source, overrides: Overrides) -> dict[str, list[Any]]:
+    """The values that `search` lists for each key."""
+    changes = {k: v for k, v in _parse_overrides(overrides).items() if k.split(".")[0] == "search"}
+    section = _apply(_read(source), changes).value.get("search")
+    return {key: [n.plain() for n in nodes] for key, nodes in sweep.axes(section, "search").items()}
 
 
 def _parse_overrides(overrides: Overrides) -> dict[str, Node]:
@@ -110,7 +126,9 @@ def _anchored(node: Node, folder: Path, path: str = "") -> Node:
     return node
 
 
-def _expand(tree: Node, changes: dict[str, Node]) -> Iterator[tuple[Node, str, bool]]:
+def _expand(
+    tree: Node, changes: dict[str, Node]
+) -> Iterator[tuple[Node, str, bool, dict[str, Any]]]:
     """Each run's values, in rising precedence: the file, its variant, its sweep, overrides."""
     if "extends" in changes:
         raise InputError(f"{changes['extends'].origin}: `extends` belongs in the file")
@@ -137,7 +155,8 @@ def _expand(tree: Node, changes: dict[str, Node]) -> Iterator[tuple[Node, str, b
             point = dict(zip(axes, values, strict=True))
             words = [setting(key, node.plain()) for key, node in (point | shown).items()]
             label = " ".join(filter(None, (name, *words)))
-            yield _apply(_apply(varied, point), changes), label, any(axes_of.values())
+            plain = {key: node.plain() for key, node in (variant | point).items()}
+            yield _apply(_apply(varied, point), changes), label, any(axes_of.values()), plain
 
 
 def _is_pinned(key: str, changes: dict[str, Node]) -> bool:

@@ -11,8 +11,8 @@ from regbench.config.validation import validate
 from regbench.core.errors import InputError
 from regbench.core.settings import Count, Number, Settings
 
-MAX_RUNS = 20_000
-_FILE_KEYS = ("name", "extends", "sweep", "variants")
+MAX_RUNS, SEARCH_STEPS = 20_000, 13
+_FILE_KEYS = ("name", "extends", "sweep", "variants", "search")
 
 
 class Range(Settings):
@@ -34,19 +34,21 @@ class Range(Settings):
         return [int(value) if value.is_integer() else value for value in rounded]
 
 
-def axes(sweep: Node | None) -> dict[str, list[Node]]:
+def axes(sweep: Node | None, name: str = "sweep") -> dict[str, list[Node]]:
     """The values of each swept key."""
     found = {}
-    for key, node in _axes_in(_entries(sweep, "sweep", "regularization.l2: [0, 1, 10]")):
-        _check_can_vary(key, node, "a sweep", also=("seeds",))
+    for key, node in _axes_in(_entries(sweep, name, "regularization.l2: [0, 1, 10]")):
+        _check_can_vary(key, node, f"a {name}", also=("seeds",))
         if node.is_map:
-            values = validate(Range, node, within=f"sweep.{key}").values()
+            if name == "search":
+                node = Node({"steps": Node(SEARCH_STEPS, node.origin)} | node.value, node.origin)
+            values = validate(Range, node, within=f"{name}.{key}").values()
             found[key] = [Node(value, node.origin) for value in values]
         elif isinstance(node.value, list) and node.value:
             found[key] = node.value
         elif node.value is not None:
             raise InputError(
-                f"{node.origin}: sweep.{key}: expected a list of values or "
+                f"{node.origin}: {name}.{key}: expected a list of values or "
                 f"{{from, to, steps}}, got {node.plain()!r}"
             )
     return found

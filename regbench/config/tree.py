@@ -55,14 +55,14 @@ class Node:
 
 def nested(dotted: str, node: Node) -> Node:
     """`a.b` and a value, as `{a: {b: value}}`. The keys inside a sweep keep their dots."""
-    for key in reversed(dotted.split(".", 1 if dotted.startswith("sweep.") else -1)):
+    for key in reversed(dotted.split(".", 1 if dotted.startswith(("sweep.", "search.")) else -1)):
         node = Node({key: node}, node.origin)
     return node
 
 
 def merge(base: Node | None, over: Node, path: tuple[str, ...] = ()) -> Node:
     """Maps merge key by key; anything else replaces."""
-    if base is None or not over.is_map or (len(path) == 2 and path[0] == "sweep"):
+    if base is None or not over.is_map or (len(path) == 2 and path[0] in ("sweep", "search")):
         return over
     base = _spelt_out(base, path)
     if not base.is_map:

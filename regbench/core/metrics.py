@@ -1,7 +1,7 @@
 """Every metric, defined once for training, stopping and comparing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,20 @@ class Outcome:
         """Without the chances."""
         loss, prediction = self.loss[which], self.prediction[which]
         return Outcome(self.rows, self.target, loss, prediction, units=self.units)
+
+    def with_numbers(self, numbers: np.ndarray) -> "Outcome":
+        return replace(self, prediction=numbers, loss=(numbers - self.target) ** 2 / 2)
+
+    def with_chances(self, logs: np.ndarray) -> "Outcome":
+        loss = -logs[self.target, np.arange(logs.shape[1])]
+        return replace(self, log_chances=logs, loss=loss, prediction=logs.argmax(axis=0))
+
+    def guessed(self, prior: np.ndarray) -> "Outcome":
+        """The same answer for every row: the classes' shares, or one mean."""
+        always = prior[:, None].repeat(len(self.rows), axis=1)
+        if len(prior) == 1:
+            return self.with_numbers(always[0])
+        return self.with_chances(np.log(always.clip(min=1e-12)))
 
     def of_rows(self, which: Any) -> "Outcome":
         return Outcome(**{name: values[..., which] for name, values in self.arrays.items()})

@@ -59,3 +59,7 @@ class EpochReport:
     """Their tickets, as the job gave them."""
     epoch: int
     scores: dict[str, np.ndarray]
+
+
+Event = EpochReport | dict[int, MemberResult]
+"""Progress, or finished members by ticket."""

@@ -74,6 +74,10 @@ class Dataset:
     def input_names(self) -> tuple[str, ...]:
         return self.columns or tuple(f"x{place}" for place in range(prod(self.shape)))
 
+    @property
+    def has_own_validation_rows(self) -> bool:
+        return self.parts is not None and bool((self.parts == VAL).any())
+
     @cached_property
     def has_gaps(self) -> bool:
         return not self.has_images and bool(np.isnan(self.x.max()))

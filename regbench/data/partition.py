@@ -32,6 +32,12 @@ class Partition:
     scaling: Scaling
     selected: list[int] | None = None
 
+    def relearnt(self, data: Dataset, settings: Data) -> "Partition":
+        scaling = fit_scaling(data, self.train, settings.standardize)
+        return replace(
+            self, scaling=scaling, selected=_selected(data, self.train, self.y, scaling, settings)
+        )
+
     def for_model(
         self, data: Dataset, degree: int, standardize: bool, is_linear: bool
     ) -> "Partition":
@@ -77,11 +83,17 @@ class Allotment:
                 y = y.copy()
                 y[train] = self.noisy[train]
             scaling = fit_scaling(data, train, settings.standardize)
-            rows = Partition(fold, train, *parts[1:], y, units(data, parts), max(sizes), scaling)
-            if settings.select:
-                rows = replace(rows, selected=select(data, train, y, scaling, settings.select))
-            found.append(rows)
+            learnt = scaling, _selected(data, train, y, scaling, settings)
+            found.append(
+                Partition(fold, train, *parts[1:], y, units(data, parts), max(sizes), *learnt)
+            )
         return found
+
+
+def _selected(
+    data: Dataset, train: np.ndarray, y: np.ndarray, scaling: Scaling, settings: Data
+) -> list[int] | None:
+    return select(data, train, y, scaling, settings.select) if settings.select else None
 
 
 def _check_expansion(data: Dataset, inputs: int, degree: int, rows: int) -> None:

@@ -66,6 +66,8 @@ def _lasso(x: np.ndarray, y: np.ndarray, k: int) -> list[int]:
     """Those in use where the path first has k. Several classes share their inputs."""
     from sklearn.linear_model import lasso_path
 
+    # Two copies of a column would share its weight, and both count.
+    x = x * ~np.triu(np.abs(x.T @ x) > 1 - _REDUNDANT, 1).any(axis=0)
     strongest = np.linalg.norm(x.T @ y, axis=1).max() / len(x) or 1.0
     weights, x = None, np.asfortranarray(x)
     with warnings.catch_warnings():

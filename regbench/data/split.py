@@ -29,7 +29,7 @@ def split(data: Dataset, settings: Data, random: RandomState) -> dict[int | None
     if not len(free):
         raise InputError("no row is marked for training; call some `train`")
     order = free[np.argsort(data.times[free])] if data.times is not None else None
-    order = _in_fair_order(data, free, random) if order is None else order
+    order = in_fair_order(data, free, random) if order is None else order
     held = [max(1, round(share * len(free))) if share else 0 for share in shares]
     train, more_val, more_test = _cut(data, order, [len(free) - sum(held), *held])
     val, test = np.concatenate([val, more_val]), np.sort(np.concatenate([test, more_test]))
@@ -37,7 +37,7 @@ def split(data: Dataset, settings: Data, random: RandomState) -> dict[int | None
         folds = _folds(data, np.concatenate([train, val]), settings.folds, random)
         return {fold: Parts(rest, np.sort(own), test) for fold, (rest, own) in enumerate(folds)}
     if data.times is not None:
-        train = _in_fair_order(data, np.sort(train), random)
+        train = in_fair_order(data, np.sort(train), random)
     return {None: Parts(train, np.sort(val), test)}
 
 
@@ -53,7 +53,7 @@ def units(data: Dataset, parts: Parts) -> np.ndarray | None:
     return blocks
 
 
-def _in_fair_order(data: Dataset, rows: np.ndarray, random: RandomState) -> np.ndarray:
+def in_fair_order(data: Dataset, rows: np.ndarray, random: RandomState) -> np.ndarray:
     """Shuffled, with each class spread evenly along the order, and each group in one piece."""
     labels = data.y[rows] if data.classes else None
     if data.groups is None:
@@ -119,16 +119,16 @@ def _folds(
         raise InputError(f"{folds} folds need as many rows, and there are {len(rows)}; use fewer")
     if data.groups is None:
         # A validation part that came with the data is still in the file's order.
-        if data.parts is not None and (data.parts == VAL).any():
+        if data.has_own_validation_rows:
             rows = random.permutation(rows)
         if data.classes:
             rows = rows[np.argsort(data.y[rows], kind="stable")]
         fold_of = np.arange(len(rows)) % folds
     else:
-        rows = _in_fair_order(data, rows, random)
+        rows = in_fair_order(data, rows, random)
         pieces = _cut(data, rows, [len(piece) for piece in np.array_split(rows, folds)])
         fold_of = np.repeat(np.arange(folds), [len(piece) for piece in pieces])
     return [
-        (_in_fair_order(data, rows[fold_of != fold], random), rows[fold_of == fold])
+        (in_fair_order(data, rows[fold_of != fold], random), rows[fold_of == fold])
         for fold in range(folds)
     ]

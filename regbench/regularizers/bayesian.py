@@ -9,7 +9,7 @@ from regbench.core.setup import Setup
 from regbench.regularizers.base import Regularizer
 
 _TINY = 1e-300
-STRENGTHS = (1e-12, 1e12)
+STRENGTHS = (1e-60, 1e60)
 
 
 class Bayesian(Regularizer):

@@ -8,7 +8,7 @@ from typing import Any
 from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group
 from regbench.core.wording import printable
-from regbench.report import findings, quoted, spreadsheet
+from regbench.report import findings, quoted, spreadsheet, sweep_text
 
 _TEXT_COLUMNS = ("Run", "Verdict", "Settings")
 _CSV_COLUMNS = (
@@ -47,6 +47,7 @@ def _markdown_group(group: Group) -> str:
     paragraphs = [
         _markdown(findings.title(group)),
         _markdown_table(rows),
+        *(_markdown(" ".join(sweep_text.sentences(sweep))) for sweep in group.sweeps),
         *map(_markdown, (*findings.notes(group), findings.finding(group), quoted.sentence(group))),
     ]
     if matrix := [list(map(_markdown, row)) for row in quoted.confusion(group.quote)]:

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group
-from regbench.report import findings, quoted
+from regbench.report import findings, quoted, sweep_text
 from regbench.report.terminal import cell, table
 
 _STYLES = {"better": "green", "worse": "red", "diverged": "red", "baseline": "dim"}
@@ -18,7 +18,7 @@ def show(comparison: Comparison, console: Console) -> None:
         _show_group(group, console)
 
 
-def _show_group(group: Group, console: Console) -> None:
+def show_scores(group: Group, console: Console) -> None:
     columns = findings.cells(group)
     numeric = [index for index, name in enumerate(columns) if name not in ("Run", "Verdict")]
     folding = [index for index, name in enumerate(columns) if name.startswith(("Run", "Diff"))]
@@ -28,6 +28,9 @@ def _show_group(group: Group, console: Console) -> None:
         scores.add_row(*texts, style="bold" if standing is group.winner else None)
     console.print(cell(findings.title(group), "bold"), "", scores, "", sep="\n")
 
+
+def _show_group(group: Group, console: Console) -> None:
+    show_scores(group, console)
     # A sweep's labels already say what differs.
     if any(
         s.settings and not set(findings.differing(s).split()) <= set(s.label.split())
@@ -38,6 +41,8 @@ def _show_group(group: Group, console: Console) -> None:
             settings.add_row(cell(standing.label), cell(findings.differing(standing)))
         console.print(settings, "", sep="\n")
 
+    for sweep in group.sweeps:
+        sweep_text.show(sweep, console)
     for note in findings.notes(group):
         console.print(cell(note, "dim"))
     console.print("", cell(findings.finding(group)), sep="\n")

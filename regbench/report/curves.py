@@ -27,14 +27,14 @@ def run_picture(summary: Summary, histories: Histories) -> bytes:
     for panel, name in zip(axes, names, strict=True):
         drawn, kept = [], []
         for part, colour in _COLOURS.items():
-            curves = _curves(summary, histories, f"{part}_{name}")
+            curves = curves_of(summary, histories, f"{part}_{name}")
             if len(curves):
                 epochs = np.arange(1, curves.shape[1] + 1)
                 # One line with gaps draws much faster than a line for each member.
                 gapped = np.pad(curves, ((0, 0), (0, 1)), constant_values=np.nan)
                 xs = np.tile(np.append(epochs, np.nan), len(curves))
                 panel.plot(xs, gapped.ravel(), color=colour, alpha=0.3, linewidth=0.7)
-                panel.plot(epochs, _mean(curves), color=colour, label=PART_NAMES[part])
+                panel.plot(epochs, mean_of(curves), color=colour, label=PART_NAMES[part])
                 drawn.append(curves)
                 members = summary.sound or summary.members
                 kept = [
@@ -46,7 +46,7 @@ def run_picture(summary: Summary, histories: Histories) -> bytes:
             panel.plot(
                 *zip(*kept, strict=True), "o", color="black", markersize=4, label="kept epoch"
             )
-        _label(panel, name, name, drawn)
+        label_axes(panel, name, name, drawn)
     axes[0].legend(frameon=False)
     return to_png(figure)
 
@@ -73,14 +73,14 @@ def sweep_picture(runs: Sequence[tuple[Summary, Histories]], total: int) -> byte
     for panel, part in zip(axes, _COLOURS, strict=True):
         drawn = []
         for index, (summary, histories) in enumerate(runs):
-            curves = _curves(summary, histories, f"{part}_{metric}")
+            curves = curves_of(summary, histories, f"{part}_{metric}")
             if len(curves) and summary.sound:
                 kept = int(np.median([member.kept_epoch for member in summary.sound]))
                 style = {"color": f"C{index}", "marker": "o", "markevery": [kept - 1], "ms": 4}
                 label = literal(summary.label, 44)
-                panel.plot(np.arange(curves.shape[1]) + 1, _mean(curves), label=label, **style)
+                panel.plot(np.arange(curves.shape[1]) + 1, mean_of(curves), label=label, **style)
                 drawn.append(curves)
-        _label(panel, metric, f"{PART_NAMES[part]} {metric}", drawn)
+        label_axes(panel, metric, f"{PART_NAMES[part]} {metric}", drawn)
     if lines := axes[0].get_lines():
         labels = [str(line.get_label()) for line in lines]
         figure.legend(
@@ -97,7 +97,7 @@ def _part(summary: Summary) -> str:
     return "val" if summary.data.rows["val"] else "train"
 
 
-def _curves(summary: Summary, histories: Histories, name: str) -> np.ndarray:
+def curves_of(summary: Summary, histories: Histories, name: str) -> np.ndarray:
     """(members, epochs), with NaN after a member stopped. Diverged ones only if all are."""
     members = summary.sound or summary.members
     own = [histories[member.seed, member.fold].get(name) for member in members]
@@ -109,7 +109,7 @@ def _curves(summary: Summary, histories: Histories, name: str) -> np.ndarray:
     return curves
 
 
-def _mean(curves: np.ndarray) -> np.ndarray:
+def mean_of(curves: np.ndarray) -> np.ndarray:
     """Over the members that are still training."""
     return np.ma.masked_invalid(curves).mean(axis=0).filled(np.nan)
 
@@ -122,7 +122,7 @@ def _figure(title: str, legend_room: bool = False) -> tuple[Figure, Any]:
     return figure, figure.subplots(1, 2, gridspec_kw=margins)
 
 
-def _label(panel: Axes, metric: str, name: str, drawn: list[np.ndarray]) -> None:
+def label_axes(panel: Axes, metric: str, name: str, drawn: list[np.ndarray]) -> None:
     panel.set(xlabel="epoch", ylabel=name)
     panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     plain_style(panel)

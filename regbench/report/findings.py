@@ -76,6 +76,12 @@ def notes(group: Group) -> list[str]:
                 f"{standing.label}: {lost} of {len(summary.members)} members diverged"
                 + (", and leaving them out flatters it." if summary.sound else ".")
             )
+    if unsolved := [
+        s.label
+        for s in group.runs
+        if any(m.stopped_by == "iterations" for m in s.run.summary.members)
+    ]:
+        found.append(f"The solver stopped short of the optimum in {listed(unsolved)}.")
     if group.metric.per_row is None:
         other = DEFAULT_METRIC[group.baseline.run.summary.data.task]
         return [

@@ -8,11 +8,11 @@ from regbench.report.text import Figures
 MOST_CLASSES_IN_A_MATRIX = 12
 
 
-def sentence(group: Group) -> str:
+def sentence(group: Group, who: str = "") -> str:
     if (quote := group.quote) is None:
         return ""
     show = Figures(group.metric, quote.score)
-    who = (group.winner or group.runs[0]).label
+    who = who or (group.winner or group.runs[0]).label
     who += f", as an ensemble of {quote.members:,} members," if quote.members > 1 else ""
     interval = f" (95%: {show(quote.ci[0])} to {show(quote.ci[1])})" if quote.ci else ""
     guess = f"'{quote.guess}'" if quote.classes else "the mean"

@@ -43,6 +43,8 @@ def monitor_problems(monitor: str, setup: Setup) -> Iterator[str]:
 class Trigger(Method):
     keeps_last_epoch: ClassVar[bool] = False
     """Whether the epoch at which it fires is kept, in place of the best."""
+    usual: ClassVar[float | None] = None
+    """The main value that `diagnose` tries."""
 
     monitor: Monitor = "val_loss"
 

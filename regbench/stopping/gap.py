@@ -13,6 +13,7 @@ class Gap(Trigger):
     """Fires when the validation value is worse than the training value by more than `limit`."""
 
     main = "limit"
+    usual = 0.1
 
     limit: NonNegative
 

@@ -13,6 +13,7 @@ class GeneralizationLoss(Trigger):
     """
 
     main = "alpha"
+    usual = 5
 
     alpha: NonNegative
 

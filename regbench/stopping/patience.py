@@ -10,6 +10,7 @@ class Patience(Trigger):
     """Fires when `epochs` in a row fail to beat the best before them by more than `min_delta`."""
 
     main = "epochs"
+    usual = 10
 
     epochs: Count
     min_delta: NonNegative = 0.0

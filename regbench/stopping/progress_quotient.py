@@ -14,6 +14,7 @@ class ProgressQuotient(Trigger):
     P = 1000 (mean / min of the strip's training losses − 1). Prechelt (1998)."""
 
     main = "alpha"
+    usual = 0.5
 
     alpha: NonNegative
     strip: Annotated[Count, Field(ge=2)] = 5

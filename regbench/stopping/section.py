@@ -8,7 +8,7 @@ from pydantic import ValidationInfo, field_validator
 from regbench.core.grouping import group_by
 from regbench.core.method import Section, discover, with_methods
 from regbench.core.settings import NonNegative, Whole
-from regbench.stopping.base import History, Monitor, Trigger
+from regbench.stopping.base import History, Monitor, Trigger, metric_of
 
 TRIGGERS = discover("regbench.stopping", Trigger)
 
@@ -98,3 +98,11 @@ class EarlyStopping(Section[Trigger]):
             reason = "+".join(dict.fromkeys(trigger.key for trigger in fired))
             stops[int(row)] = Stop(reason, any(trigger.keeps_last_epoch for trigger in fired))
         return stops
+
+    def replay(self, history: History) -> tuple[int, int]:
+        """Given one member's full curves, (epochs,): after which it stops, and which is kept."""
+        badness = np.nan_to_num(metric_of(self.kept_by).sign * history[self.kept_by], nan=np.inf)
+        for epoch in range(self.min_epochs or 1, len(badness) + 1):
+            if stop := self.stops({name: c[None, :epoch] for name, c in history.items()}).get(0):
+                return epoch, epoch if stop.keeps_last_epoch else int(badness[:epoch].argmin()) + 1
+        return len(badness), int(badness.argmin()) + 1

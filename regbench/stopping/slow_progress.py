@@ -11,6 +11,7 @@ class SlowProgress(Trigger):
     of that value per epoch."""
 
     main = "rate"
+    usual = 0.01
 
     rate: Positive
     window: Count = 5

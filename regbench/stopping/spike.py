@@ -16,6 +16,7 @@ class Spike(Trigger):
     """
 
     main = "factor"
+    usual = 1.5
 
     factor: Annotated[Number, Field(gt=1)]
     window: Count = 5

@@ -13,6 +13,7 @@ class Stagnation(Trigger):
     """Fires when the highest and lowest of the last `epochs` values differ by at most `band`."""
 
     main = "epochs"
+    usual = 10
 
     epochs: Annotated[Count, Field(ge=2)]
     band: NonNegative = 1e-3

@@ -11,6 +11,7 @@ class UpStrips(Trigger):
     at the end of the strip before. Prechelt (1998)."""
 
     main = "count"
+    usual = 2
 
     count: Count
     strip: Count = 5

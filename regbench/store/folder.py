@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -19,11 +19,12 @@ from regbench.core.files import replace_files, replace_with_link
 from regbench.core.metrics import Outcome
 from regbench.core.results import MemberResult
 from regbench.store import history
+from regbench.store.diagnosis import Diagnosis
 from regbench.store.summary import FORMAT, InputFacts, Summary
 
 SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
 WEIGHTS, SCORES = "weights.safetensors", "scores.safetensors"
-COEFFICIENTS = "coefficients.csv"
+COEFFICIENTS, DIAGNOSIS = "coefficients.csv", "diagnosis.json"
 CURVES, AUGMENTED, FIT, PATHS = "curves.png", "augmented.png", "fit.png", "paths.png"
 
 
@@ -130,6 +131,28 @@ class RunFolder:
             {self.path / name: content for name, content in files.items()},
             outdated=None if extends else self.path / SUMMARY,
         )
+
+    def file(self, name: str) -> bytes:
+        """Empty if it cannot be read. A link could lead to any file of the reader's own."""
+        with suppress(OSError):
+            return b"" if (self.path / name).is_symlink() else (self.path / name).read_bytes()
+        return b""
+
+    def diagnosis(self) -> Diagnosis | None:
+        if not (self.path / DIAGNOSIS).exists():
+            return None
+        with self._reading(DIAGNOSIS) as path:
+            return Diagnosis.model_validate_json(path.read_bytes())
+
+    def write_diagnosis(self, diagnosis: Diagnosis, png: bytes) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        text = diagnosis.model_dump_json(indent=1) + "\n"
+        replace_files({self.path / "diagnosis.png": png, self.path / DIAGNOSIS: text.encode()})
+
+    @property
+    def has_only_findings(self) -> bool:
+        """It was diagnosed, and never trained."""
+        return (self.path / DIAGNOSIS).exists() and not (self.path / CONFIG).exists()
 
     @property
     def has_curves(self) -> bool:

@@ -15,7 +15,7 @@ from regbench.training.job import Fit
 MOST_RUNS = 12
 
 
-def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
+def show_setup(runs: Sequence[Run], console: Console, plan: str = "") -> None:
     lines = table(["", ""], wrap=(0, 1))
     topics = {"Data": _data, "": _notes, "Rows": _rows, "Model": _model, "Training": _training}
     for name, describe in topics.items():
@@ -27,13 +27,19 @@ def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
         more = [f"and {len(texts) - 3} more"] if len(texts) > 4 else texts[3:]
         for index, text in enumerate(texts[:3] + more):
             lines.add_row(cell("" if index else name, "bold"), cell(text))
-    lines.add_row(cell("Plan", "bold"), cell(plan))
+    if plan:
+        lines.add_row(cell("Plan", "bold"), cell(plan))
+    console.print(lines, "", sep="\n")
+
+
+def show_header(runs: Sequence[Run], plan: str, console: Console) -> None:
+    show_setup(runs, console, plan)
     methods = table(["", ""], wrap=(0, 1))
     for run in runs[:MOST_RUNS]:
         methods.add_row(cell(run.title), cell(", ".join(_methods(run.fits[0])) or "no regularizer"))
     if len(runs) > MOST_RUNS:
         methods.add_row(f"and {len(runs) - MOST_RUNS:,} more")
-    console.print(lines, "", methods, sep="\n")
+    console.print(methods)
 
 
 def describe_data(data: Dataset) -> str:

@@ -10,6 +10,7 @@ from regbench.analysis.families import families
 from regbench.core.metrics import DEFAULT_METRIC, METRICS
 from regbench.core.results import MemberResult
 from regbench.core.wording import setting
+from regbench.data.dataset import Dataset
 from regbench.report import curves, fitted, landscape
 from regbench.report.augmented import augmented_picture
 from regbench.report.text import Figures
@@ -95,7 +96,14 @@ def _contrast(runs: Sequence[Saved]) -> dict[str, Saved]:
 
 
 def _can_be_drawn(run: Run, summary: Summary) -> bool:
-    return run.prepared.data.shape in ((1,), (2,)) and bool(summary.sound)
+    return len(_drawn_inputs(run.prepared.data)) in (1, 2) and bool(summary.sound)
+
+
+def _drawn_inputs(data: Dataset) -> list[int]:
+    """The flags of missing values stay at 0."""
+    names = () if data.has_images else data.input_names
+    flags = data.indicators if data.indicators is not None else [False] * len(names)
+    return [i for i, name in enumerate(names) if not (flags[i] and name.endswith(" missing"))]
 
 
 def _panel(
@@ -103,9 +111,13 @@ def _panel(
 ) -> tuple[str, fitted.Scene, np.ndarray]:
     data, rows = run.prepared.data, run.fits[0].rows
     parts = {"train": rows.train[: fitted.MOST_POINTS], "val": rows.val[: fitted.MOST_POINTS]}
-    points = {part: (data.x[own], rows.y[own]) for part, own in parts.items() if len(own)}
-    scene = fitted.Scene(data.input_names, data.target or "y", data.classes, points)
-    grid, answers = torch.from_numpy(scene.grid), []
+    shown = _drawn_inputs(data)
+    points = {part: (data.x[own][:, shown], rows.y[own]) for part, own in parts.items() if len(own)}
+    scene = fitted.Scene(
+        [data.input_names[i] for i in shown], data.target or "y", data.classes, points
+    )
+    grid, answers = torch.zeros(len(scene.grid), *data.shape, dtype=torch.float64), []
+    grid[:, shown] = torch.from_numpy(scene.grid)
     for member in [member for member in members if member.tensors][:MOST_MEMBERS_DRAWN]:
         tensors = {name: torch.from_numpy(array.copy()) for name, array in member.tensors.items()}
         module = Member(run.fits[0].network.as_module(tensors), tensors, bool(data.classes))

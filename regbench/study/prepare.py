@@ -86,38 +86,46 @@ def _hash(values: Any) -> str:
     return sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
+class Workshop:
+    """Makes each data set, partition and network once, so that runs that agree can share stacks."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources, self._shaped = sources, cache(Partition.for_model)
+        self._build = cache(lambda model, shape, outputs: model.build(shape, outputs))
+
+    def prepare(self, requests: Sequence[Request]) -> list[Run]:
+        """The runs, or an error that lists every setting that cannot act on its data."""
+        runs, problems = [], []
+        failed: set[Data | Model] = set()
+        for request in requests:
+            config, blamed = request.config, ("data", "source")
+            if failed and failed & {config.data.reading, config.data, config.model}:
+                continue
+            culprit: Data | Model = config.data.reading
+            try:
+                self._sources.open(config.data.reading)
+                culprit, blamed = config.data, ("data", "")
+                prepared = self._sources.prepare(config.data)
+                culprit, blamed, data = config.model, ("model", "degree"), prepared.data
+                wanted = config.degree, config.data.standardize, isinstance(config.model, Linear)
+                partitions = [self._shaped(rows, data, *wanted) for rows in prepared.partitions]
+                blamed = ("model", "factory")
+                network = self._build(config.model, partitions[0].scaling.shape(data), data.outputs)
+            except InputError as error:
+                failed.add(culprit)
+                problems += [problem_at(request.tree, blamed, text) for text in error.problems]
+                continue
+            config = _with_own_rates(config, network.layout.own_rates)
+            run = Run(request, prepared, [Fit(config, data, rows, network) for rows in partitions])
+            runs.append(run)
+            problems += [problem_at(request.tree, *found) for found in problems_of(run.fits[0])]
+        if problems:
+            raise InputError(*problems)
+        return runs
+
+
 def prepare(requests: Sequence[Request], sources: Sources | None = None) -> list[Run]:
-    """The runs, or an error that lists every setting that cannot act on its data."""
-    sources = sources or Sources()
-    build = cache(lambda model, shape, outputs: model.build(shape, outputs))
-    shaped = cache(Partition.for_model)
-    runs, problems = [], []
-    failed: set[Data | Model] = set()
-    for request in requests:
-        config, blamed = request.config, ("data", "source")
-        if failed & {config.data.reading, config.data, config.model}:
-            continue
-        culprit: Data | Model = config.data.reading
-        try:
-            sources.open(config.data.reading)
-            culprit, blamed = config.data, ("data", "")
-            prepared = sources.prepare(config.data)
-            culprit, blamed, data = config.model, ("model", "degree"), prepared.data
-            wanted = config.degree, config.data.standardize, isinstance(config.model, Linear)
-            partitions = [shaped(rows, data, *wanted) for rows in prepared.partitions]
-            blamed = ("model", "factory")
-            network = build(config.model, partitions[0].scaling.shape(data), data.outputs)
-        except InputError as error:
-            failed.add(culprit)
-            problems += [problem_at(request.tree, blamed, problem) for problem in error.problems]
-            continue
-        config = _with_own_rates(config, network.layout.own_rates)
-        run = Run(request, prepared, [Fit(config, data, r, network) for r in partitions])
-        runs.append(run)
-        problems += [problem_at(request.tree, *problem) for problem in problems_of(run.fits[0])]
-    if problems:
-        raise InputError(*problems)
-    return runs
+    return Workshop(sources or Sources()).prepare(requests)
 
 
 def _sets_own_dropout(config: Config) -> bool:

@@ -91,6 +91,8 @@ class Recorder:
         }
         if config.early_stopping and not config.early_stopping.active:
             methods["early_stopping"] = 0.0
+        if config.data.select:
+            methods["data.select"] = 1 / config.data.select.k
         return Summary(
             name=config.name,
             label=run.request.label,

@@ -12,7 +12,7 @@ from regbench.config.data import NAMED_SETS, Data
 from regbench.config.load import Overrides, load
 from regbench.core.errors import InputError
 from regbench.core.wording import printable
-from regbench.data.dataset import TEST, UNUSED, VAL, Dataset
+from regbench.data.dataset import TEST, UNUSED, Dataset
 from regbench.data.source import Sources, kind_of
 from regbench.study.header import describe_data
 from regbench.study.prepare import prepare
@@ -73,8 +73,7 @@ def _free_rows(data: Dataset) -> np.ndarray:
 
 
 def _wants_folds(data: Dataset, settings: Data, rows: int) -> bool:
-    has_val = data.parts is not None and (data.parts == VAL).any()
-    if data.has_images or settings.folds or settings.split.time or has_val:
+    if data.has_images or settings.folds or settings.split.time or data.has_own_validation_rows:
         return False
     units = rows if data.groups is None else len(np.unique(data.groups))
     return units >= 10 and (rows < SMALL_TABLE_ROWS or bool(settings.split.column))

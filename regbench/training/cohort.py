@@ -1,6 +1,6 @@
 """Following members from epoch to epoch: their curves, the kept epoch, and when they end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from regbench.training.results import measure
 
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 100, 2000
 _DIVERGED = Stop("diverged", keeps_last_epoch=True)
+_HOPELESS = Stop("hopeless", keeps_last_epoch=False)
 _LAST_EPOCH = Stop("epochs", keeps_last_epoch=False)
 
 
@@ -68,6 +69,7 @@ class Cohort:
         sample = fit.rows.train[: min(wanted, MAX_SAMPLE_ROWS)]
         self._watched_rows, self._sample_size = np.concatenate([sample, fit.rows.val]), len(sample)
         self._curves: dict[str, np.ndarray] = {}
+        self._bar_epochs = {epoch for member in members for epoch, _, _ in member.bars}
         self._kept: Weights = {}
         self._cross_fit: CrossFit | None = None
         if self._stopping:
@@ -99,9 +101,16 @@ class Cohort:
             self._keep_best(epoch, weights, scores[self._stopping.kept_by], parts.get("val"))
             if epoch >= watch.min_epochs:
                 stops |= self._stopping.stops(history)
+        stops = dict.fromkeys(self._hopeless(epoch), _HOPELESS) | stops
         is_broken = ~np.isfinite(outcome.loss).all(axis=1)
         stops |= dict.fromkeys(np.flatnonzero(is_broken).tolist(), _DIVERGED)
         return report, self._finish(epoch, weights, stops) if stops else {}
+
+    def _hopeless(self, epoch: int) -> Iterator[int]:
+        for row, member in enumerate(self.members if epoch in self._bar_epochs else ()):
+            for at, name, bar in member.bars:
+                if at == epoch and self._curves[name][row, :epoch].min() > bar:
+                    yield row
 
     def _record(self, epoch: int, scores: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         for name, values in scores.items():

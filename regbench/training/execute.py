@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from regbench.core.errors import TrainingError
 from regbench.core.memory import keep_freed_memory
+from regbench.core.results import Event
 from regbench.data.dataset import Dataset
 from regbench.training.device import Stored
 from regbench.training.job import Job, Member
-from regbench.training.loop import Event, train_stack
+from regbench.training.loop import train_stack
 from regbench.training.plan import plan
 
 

@@ -1,9 +1,10 @@
 """A stack of members, described as plain data that can be sent anywhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
 from regbench.config.schema import Config
@@ -50,6 +51,16 @@ class Fit:
     def shape(self) -> tuple[int, ...]:
         """Of a row, as the network sees it."""
         return self.rows.scaling.shape(self.data)
+
+    def on(self, train: np.ndarray, most_rows: int) -> "Fit":
+        """The same setting on other training rows."""
+        settings, rows = self.config.data, replace(self.rows, train=train, most_rows=most_rows)
+        rows = rows.relearnt(self.data, settings)
+        is_linear = isinstance(self.config.model, Linear)
+        return replace(
+            self,
+            rows=rows.for_model(self.data, self.config.degree, settings.standardize, is_linear),
+        )
 
     @property
     def solver(self) -> str:
@@ -117,7 +128,13 @@ class Fit:
         """Fits that agree on this can share a stack, whose members all step together."""
         training, layout = self.config.training, self.network.layout
         if self.solver == "exact":
-            return self.data, id(self.rows.train), training.class_weights, self.penalizes_bias
+            return (
+                self.data,
+                id(self.rows.train),
+                id(self.rows.val),
+                training.class_weights,
+                self.penalizes_bias,
+            )
         if self.solver == "lm":
             return self.data, self.network
         # A shorter last batch is padded, unless a model could notice the extra rows.
@@ -129,12 +146,17 @@ def _rebuilt(config: Config, data: Dataset, rows: Partition) -> Fit:
     return Fit(config, data, rows, config.model.build(rows.scaling.shape(data), data.outputs))
 
 
+Bars = tuple[tuple[int, str, float], ...]
+"""A member is given up after that epoch, unless that curve has been down to that value."""
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
     ticket: int
     """The caller's name for it, in reports and results."""
     fit: Fit
     seed: int
+    bars: Bars = ()
 
     @property
     def stream(self) -> Stream:

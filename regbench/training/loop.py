@@ -1,21 +1,20 @@
 """The training loop. There is no other: a single model is a stack of one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
 
 from regbench.core.grouping import group_by
-from regbench.core.results import EpochReport, MemberResult
+from regbench.core.results import Event
 from regbench.training.cohort import Cohort, Watch
 from regbench.training.device import Stored
-from regbench.training.job import Job
+from regbench.training.job import Job, Member
 from regbench.training.solvers.exact import solve_exactly
 from regbench.training.solvers.marquardt import Marquardt
+from regbench.training.solvers.twins import with_twins
 from regbench.training.stack import Stack
-
-Event = EpochReport | dict[int, MemberResult]
-"""Progress, or finished members by ticket."""
+from regbench.training.state import Trainer
 
 
 def train_stack(
@@ -24,10 +23,19 @@ def train_stack(
     """Train a job's members on the device that `stored` serves."""
     solver = job.members[0].fit.solver
     if solver == "exact":
-        yield from solve_exactly(job, stored, check_in)
-        return
-    stack = (Marquardt if solver == "lm" else Stack).start(job.members, stored)
-    cohorts = [Cohort(members, stored) for members in group_by(job.members, Watch.of).values()]
+        return solve_exactly(job, stored, check_in)
+    if solver == "lm":
+        return with_twins(
+            job.members, lambda members: _epochs(Marquardt, members, stored, check_in)
+        )
+    return _epochs(Stack, job.members, stored, check_in)
+
+
+def _epochs(
+    kind: type[Trainer], members: Sequence[Member], stored: Stored, check_in: Callable[[], None]
+) -> Iterator[Event]:
+    stack = kind.start(members, stored)
+    cohorts = [Cohort(alike, stored) for alike in group_by(members, Watch.of).values()]
     for epoch in count(1):
         stack.train_epoch(epoch, check_in)
         for cohort in cohorts:

@@ -61,8 +61,11 @@ def _for_numbers(
     """Centring takes a free bias out of the problem; a penalised one is a first column of ones."""
     is_free = not widest.penalizes_bias
     x_mean, y_mean = x.mean(axis=0) * is_free, y.mean() * is_free
+    blur = np.append(np.zeros(int(not is_free)), _blur(widest, x))
     x -= x_mean
-    whole = LeastSquares.of(x if is_free else np.column_stack([np.ones(len(x)), x]), y - y_mean)
+    whole = LeastSquares.of(
+        x if is_free else np.column_stack([np.ones(len(x)), x]), y - y_mean, blur
+    )
 
     def of_degree(terms: int) -> Callable[[Fit], Solution]:
         problem = whole.of_first(terms + (not is_free))
@@ -90,8 +93,12 @@ def _for_classes(
     if widest.config.training.class_weights:
         shares *= balanced_weights(y, classes)[y]
 
+    blur = _blur(widest, x)
+
     def of_degree(terms: int) -> Callable[[Fit], Solution]:
-        problem = Logistic(x[:, :terms], y, classes, shares, widest.penalizes_bias)
+        problem = Logistic(
+            x[:, :terms], y, classes, shares, widest.penalizes_bias, blur[:terms].max()
+        )
 
         def solve(fit: Fit) -> Solution:
             if fit.is_bayesian:
@@ -103,6 +110,16 @@ def _for_classes(
         return solve
 
     return of_degree
+
+
+def _blur(fit: Fit, x: np.ndarray) -> np.ndarray:
+    """Centring a column that is far from 0 leaves its rounding errors large beside its spread, and
+    a dependence among such columns must not be taken for information."""
+    scaling, sd = fit.rows.scaling, x.std(axis=0)
+    offset = np.abs(x.mean(axis=0)) + (
+        0 if fit.data.has_images else np.abs(scaling.mean / scaling.sd)
+    )
+    return np.finfo(float).eps * (100 + 10 * offset / np.where(sd > 0, sd, np.inf))
 
 
 def _ending(is_optimum: bool) -> str:

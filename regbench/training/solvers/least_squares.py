@@ -15,21 +15,27 @@ _MOST_ROUNDS = 10_000
 class LeastSquares:
     """Minimises ‖y − Xw‖² + l2·‖w‖² + l1·‖w‖₁, given R and Qᵀy of X = QR."""
 
-    def __init__(self, r: np.ndarray, c: np.ndarray, rest: float, rows: int) -> None:
-        """`rest` is the part of ‖y‖² that no weights can explain."""
+    def __init__(
+        self, r: np.ndarray, c: np.ndarray, rest: float, rows: int, blur: np.ndarray
+    ) -> None:
+        """`rest` is the part of ‖y‖² that no weights can explain, and `blur` each column's relative
+        rounding error."""
+        self._blur = blur
         self._r, self._c, self._rest, self._rows = r, c, rest, rows
         self._norms = np.linalg.norm(r, axis=0)
         self._last: np.ndarray | None = None
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray) -> "LeastSquares":
+    def of(cls, x: np.ndarray, y: np.ndarray, blur: np.ndarray) -> "LeastSquares":
         both = np.asarray(np.linalg.qr(np.column_stack([x, y]), mode="r"))
-        return cls(both[:, :-1], both[:, -1], 0.0, len(x)).of_first(x.shape[1])
+        return cls(both[:, :-1], both[:, -1], 0.0, len(x), blur).of_first(x.shape[1])
 
     def of_first(self, terms: int) -> "LeastSquares":
         """The leading columns have the leading block of R."""
         rest = self._rest + np.square(self._c[terms:]).sum()
-        return LeastSquares(self._r[:terms, :terms], self._c[:terms], rest, self._rows)
+        return LeastSquares(
+            self._r[:terms, :terms], self._c[:terms], rest, self._rows, self._blur[:terms]
+        )
 
     def solve(self, l2: float, l1: float) -> tuple[np.ndarray, bool]:
         """The weights, and whether they are the optimum."""
@@ -37,14 +43,16 @@ class LeastSquares:
             return np.zeros(len(self._norms)), True
         if not l1:
             return self._ridge(l2), True
-        if len(self._norms) <= _MOST_TERMS_FOR_ACTIVE_SETS:
-            return self._by_active_sets(l2, l1), True
-        return self._by_coordinates(l2, l1)
+        if len(self._norms) > _MOST_TERMS_FOR_ACTIVE_SETS:
+            found, is_optimum = self._by_coordinates(l2, l1)
+            if is_optimum or len(self._norms) * (len(self._r) + bool(l2) * len(self._norms)) > 2e7:
+                return found, is_optimum
+        return self._by_active_sets(l2, l1), True
 
     def bayesian(self) -> tuple[np.ndarray, Evidence]:
         """In the basis of the SVD, a round of the evidence's updates needs no matrix."""
         s, c, _ = self._svd
-        size, strength = len(self._norms), np.ones(1)
+        size, strength = len(self._norms), np.array([np.square(s).mean() / self._rows or 1])
         unexplained = self._rest + max(self._c @ self._c - c @ c, 0) * (len(c) < len(self._c))
         for _round in range(_MOST_ROUNDS):
             curvature = s**2 + strength
@@ -77,8 +85,7 @@ class LeastSquares:
         r, c = self._with_ridge(l2)
         norms = np.linalg.norm(r, axis=0)
         norms[norms == 0] = np.inf
-        cutoff = np.finfo(float).eps * max(min(self._rows, 100), r.shape[1])
-        return np.linalg.lstsq(r / norms, c, rcond=cutoff)[0] / norms
+        return np.linalg.lstsq(r / norms, c, rcond=self._blur.max())[0] / norms
 
     def _with_ridge(self, l2: float) -> tuple[np.ndarray, np.ndarray]:
         if not l2:
@@ -115,7 +122,7 @@ class LeastSquares:
                 coef_init=self._last,
                 precompute=False,
                 tol=1e-11,
-                max_iter=_MOST_ROUNDS,
+                max_iter=2000,
             )
         self._last = path[:, 0].copy()
         return path[:, 0], not unfinished

@@ -1,11 +1,14 @@
 """Logistic regression, to its optimum by SciPy's solvers."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 
 from regbench.regularizers.bayesian import Evidence
 
-MOST_PARAMETERS_FOR_NEWTON = 1000
+MOST_PARAMETERS_FOR_NEWTON, _MOST_TERMS_TO_ROTATE = 1000, 1500
 _TOLERANCE = 1e-10
 _MOST_STEPS, _MOST_ROUNDS = 20_000, 200
 
@@ -17,9 +20,16 @@ class Logistic:
     """
 
     def __init__(
-        self, x: np.ndarray, y: np.ndarray, classes: int, shares: np.ndarray, penalize_bias: bool
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        classes: int,
+        shares: np.ndarray,
+        penalize_bias: bool,
+        blur: float,
     ) -> None:
-        """`shares` are the rows' weights in the mean loss."""
+        """`shares` are the rows' weights in the mean loss, and `blur` the rounding error of `x`."""
+        self._blur = blur
         x = np.column_stack([x, np.ones(len(x))])
         sizes = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
         self._units = np.where(sizes > 0, sizes, 1)
@@ -37,19 +47,7 @@ class Logistic:
         if l1:
             found, slope = self._with_l1(start, ridge, l1 / (2 * rows) * self._is_penalised)
         else:
-            by_newton = start.size <= MOST_PARAMETERS_FOR_NEWTON
-            result = minimize(
-                self._objective,
-                start.ravel(),
-                args=(ridge,),
-                jac=True,
-                **(
-                    {"method": "trust-exact", "hess": self._hessian, "options": _NEWTON}
-                    if by_newton
-                    else {"method": "L-BFGS-B", "options": _QUASI_NEWTON}
-                ),
-            )
-            found, slope = result.x.reshape(start.shape), result.jac
+            found, slope = self._smooth(start, ridge)
         self._last = found
         return found / self._units, bool(np.abs(slope).max() < 1e-6)
 
@@ -58,7 +56,7 @@ class Logistic:
         for _ in range(_MOST_ROUNDS):
             weights, _ = self.solve(strength.item(), 0)
             curvature = self._curvature() + strength
-            loss = rows * self._objective(self._last.ravel(), np.zeros(1))[0]
+            loss = rows * self._objective(self._last.ravel(), self._x, np.zeros(1))[0]
             evidence = Evidence(
                 strength,
                 (1 - strength / curvature).sum(keepdims=True),
@@ -73,45 +71,70 @@ class Logistic:
                 break
         return weights, evidence
 
+    def _smooth(self, start: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In a basis where the columns are orthogonal, since powers are very much alike."""
+        x, into, back = self._x, None, None
+        if x.shape[1] <= _MOST_TERMS_TO_ROTATE:
+            _, s, vt = np.linalg.svd(
+                np.vstack([self._r, np.diag(np.sqrt(ridge))]), full_matrices=False
+            )
+            is_real = s > self._blur * s[0]
+            into, back = vt[is_real].T * s[is_real], vt[is_real] / s[is_real, None]
+            x, start = x @ back.T, start @ into
+        penalty = ridge if back is None else back * ridge @ back.T
+        # Adding the same to all logits changes no loss, so that direction is held at 0.
+        start = start - start.mean(axis=0) * (self._logits > 1)
+
+        def hessian(flat: np.ndarray, *_: object) -> np.ndarray:
+            held = np.kron(np.ones((self._logits,) * 2), np.eye(x.shape[1])) * (self._logits > 1)
+            matrix = self._data_hessian(flat.reshape(start.shape), x) + held
+            return matrix + np.kron(np.eye(self._logits), penalty) + 1e-14 * np.eye(start.size)
+
+        options: dict[str, Any] = {"method": "L-BFGS-B", "options": _QUASI_NEWTON}
+        if start.size <= MOST_PARAMETERS_FOR_NEWTON and back is not None:
+            options = {"method": "trust-exact", "hess": hessian, "options": _NEWTON}
+        result = minimize(self._objective, start.ravel(), (x, penalty), jac=True, **options)
+        found = result.x.reshape(start.shape)
+        return found if back is None else found @ back, result.jac
+
+    @cached_property
+    def _r(self) -> np.ndarray:
+        return np.asarray(np.linalg.qr(self._x, mode="r")) / np.sqrt(len(self._x))
+
     def _curvature(self) -> np.ndarray:
         """The eigenvalues for the penalised weights, with the free biases at their best."""
         units = np.tile(self._units, self._logits)
-        full = len(self._x) * self._data_hessian(self._last) * np.outer(units, units)
+        full = len(self._x) * self._data_hessian(self._last, self._x) * np.outer(units, units)
         own = np.tile(self._is_penalised, self._logits) > 0
         shared = full[np.ix_(own, ~own)]
         free = np.linalg.pinv(full[np.ix_(~own, ~own)], rcond=1e-10, hermitian=True)
         return np.linalg.eigvalsh(full[np.ix_(own, own)] - shared @ free @ shared.T).clip(min=0)
 
-    def _log_chances(self, weights: np.ndarray) -> np.ndarray:
-        logits = weights @ self._x.T
+    def _log_chances(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        logits = weights @ x.T
         if self._logits == 1:
             return -np.logaddexp(0, np.vstack([logits, -logits]))
         logits -= logits.max(axis=0)
         return logits - np.log(np.exp(logits).sum(axis=0))
 
-    def _objective(self, flat: np.ndarray, ridge: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.reshape(self._last.shape)
-        logs, own = self._log_chances(weights), (self._y, np.arange(len(self._y)))
-        slope = np.exp(logs)
+    def _objective(
+        self, flat: np.ndarray, x: np.ndarray, penalty: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """`penalty` is the matrix of the quadratic one, or its diagonal."""
+        weights = flat.reshape(self._logits, -1)
+        logs, own = self._log_chances(weights, x), (self._y, np.arange(len(self._y)))
+        slope, pull = np.exp(logs), weights @ penalty if penalty.ndim == 2 else weights * penalty
         slope[own] -= 1
-        gradient = (slope[-self._logits :] * self._shares) @ self._x + ridge * weights
-        return (ridge * weights**2).sum() / 2 - logs[own] @ self._shares, gradient.ravel()
+        gradient = (slope[-self._logits :] * self._shares) @ x + pull
+        return (pull * weights).sum() / 2 - logs[own] @ self._shares, gradient.ravel()
 
-    def _data_hessian(self, weights: np.ndarray) -> np.ndarray:
-        chances = np.exp(self._log_chances(weights))[-self._logits :]
+    def _data_hessian(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        chances = np.exp(self._log_chances(weights, x))[-self._logits :]
         blocks = np.empty((*weights.shape, *weights.shape))
         for one, other in zip(*np.triu_indices(self._logits), strict=True):
             spread = self._shares * chances[one] * ((one == other) - chances[other])
-            blocks[one, :, other] = blocks[other, :, one] = self._x.T * spread @ self._x
+            blocks[one, :, other] = blocks[other, :, one] = x.T * spread @ x
         return blocks.reshape(weights.size, weights.size)
-
-    def _hessian(self, flat: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-        """Adding the same to all logits changes no loss, so that direction is held still."""
-        hessian = self._data_hessian(flat.reshape(self._last.shape))
-        hessian += np.diag(np.tile(ridge, self._logits) + 1e-13)
-        if self._logits > 1:
-            hessian += np.kron(np.ones((self._logits,) * 2), np.diag(ridge == 0))
-        return hessian
 
     def _with_l1(
         self, start: np.ndarray, ridge: np.ndarray, slopes: np.ndarray
@@ -120,7 +143,7 @@ class Logistic:
         costs = np.tile(slopes / self._units, 2 * self._logits)
 
         def objective(parts: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = self._objective(np.subtract(*np.split(parts, 2)), ridge)
+            value, gradient = self._objective(np.subtract(*np.split(parts, 2)), self._x, ridge)
             return value + costs @ parts, np.concatenate([gradient, -gradient]) + costs
 
         first = np.concatenate([start.ravel(), -start.ravel()]).clip(min=0)

@@ -11,15 +11,16 @@ from regbench.training.device import Stored
 from regbench.training.job import Member
 from regbench.training.results import FACT
 from regbench.training.solvers.gauss_newton import Batch
+from regbench.training.solvers.twins import is_twin
 from regbench.training.state import State, Trainer
 
 # MATLAB's.
 MU, BAYESIAN_MU, LARGEST_MU, SMALLEST_MU = 1e-3, 5e-3, 1e10, 1e-20
 SMALLEST_GRADIENT = 1e-7
 
-FIRST_STRENGTH, FASTEST_RISE = 1e-4, 1.3
-"""A network starts out nearly linear. The evidence would take all that it does not yet fit for
-noise, and choose a penalty that keeps it so; hence the penalty starts small, and rises slowly."""
+FIRST_STRENGTHS, FASTEST_CHANGE, WEAKEST = (1e-4, 10.0), 1.3, 1e-12
+"""A member's first penalty and its twin's. They move slowly, for the weights to follow: at first
+the evidence takes all that is not yet fitted for noise."""
 
 
 class Marquardt(Trainer):
@@ -29,6 +30,7 @@ class Marquardt(Trainer):
         like = next(iter(state["weights"].values()))
         self._all = torch.arange(len(members), device=stored.device)
         self._rows = like.new_tensor([len(fit.rows.train) for fit in fits])
+        self._smallest = SMALLEST_GRADIENT * like.new_tensor([fit.target_units[1] for fit in fits])
         self._bayesians = self._all[[fit.is_bayesian for fit in fits]]
         self._fixed = self._rows[:, None] * self._penalties(like)
         self._own = self.state["marquardt"]
@@ -36,7 +38,9 @@ class Marquardt(Trainer):
             usual = [BAYESIAN_MU if fit.is_bayesian else MU for fit in fits]
             given = [fit.config.training.mu or mu for fit, mu in zip(fits, usual, strict=True)]
             self._own["mu"] = like.new_tensor(given)
-            self._own["strength"] = FIRST_STRENGTH * like.new_tensor([f.is_bayesian for f in fits])
+            self._own["strength"] = like.new_tensor(
+                [FIRST_STRENGTHS[is_twin(m)] * m.fit.is_bayesian for m in members]
+            )
             self._own["loss"] = self._batch.loss(self._batch.flat(state["weights"]), self._all)
         self._weights = self._batch.flat(state["weights"])
         self._known: tuple[Tensor, Tensor] | None = None
@@ -51,7 +55,7 @@ class Marquardt(Trainer):
         strength = self._own["strength"]
         penalties = self._fixed + strength[:, None]
         gradient = self._model[0] + penalties * self._weights
-        is_flat = gradient.norm(dim=1) * 2 / self._rows < SMALLEST_GRADIENT
+        is_flat = gradient.norm(dim=1) * 2 / self._rows < self._smallest
         self._step(gradient, penalties, self._all[~is_flat], check_in)
         self._known = None
         self.state["weights"] = self._batch.named(self._weights)
@@ -110,9 +114,13 @@ class Marquardt(Trainer):
         with np.errstate(all="ignore"):
             evidence = Evidence._make([*arrays, size, bool(self.members[0].fit.data.classes)])
             facts, wanted = evidence.facts(), strength.new_tensor(evidence.next_strength)
-        wanted = torch.where((failures == 0) & (gamma > 0), wanted, torch.inf)
+        wanted = torch.where(
+            (failures == 0) & (gamma > 0), wanted.clamp(WEAKEST, 1 / WEAKEST), torch.inf
+        )
         is_settled[which] = (wanted / strength - 1).abs() < 1e-4
-        self._own["strength"][which] = wanted.minimum(FASTEST_RISE * strength)
+        self._own["strength"][which] = wanted.clamp(
+            strength / FASTEST_CHANGE, strength * FASTEST_CHANGE
+        )
         for name, found in facts.items():
             self.evaluated[FACT + name] = torch.full_like(self._rows, torch.nan)
             self.evaluated[FACT + name][which] = strength.new_tensor(found)

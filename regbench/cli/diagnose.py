@@ -1,0 +1,42 @@
+"""`regbench diagnose`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regbench
+from regbench.cli.options import Config, Device, Out, Overrides
+from regbench.core.errors import InputError
+
+Format = StrEnum("Format", "table json")
+
+
+def diagnose(
+    config: Config,
+    overrides: Overrides = None,
+    goal: Annotated[
+        str | None, typer.Option(metavar="ERROR", help="One known to be reachable: 0.05 or 5%.")
+    ] = None,
+    out: Out = Path("runs"),
+    device: Device = "auto",
+    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.table,
+) -> None:
+    """Say whether a config overfits or underfits, and what to do next.
+
+    \b
+    Example:
+      regbench diagnose configs/mnist_baseline.yaml
+    """
+    from regbench.report import diagnosis_text, terminal
+
+    try:
+        error = None if goal is None else float(goal.rstrip("%")) / (100 if "%" in goal else 1)
+    except ValueError:
+        raise InputError(f"--goal: expected a number, such as 0.05 or 5%, got '{goal}'") from None
+    found = regbench.diagnose(config, set=overrides or (), goal=error, out=out, device=device)
+    if form is Format.json:
+        typer.echo(found.model_dump_json(indent=1))
+    else:
+        diagnosis_text.show(found, terminal.console())

@@ -1,0 +1,67 @@
+"""`regbench tune`."""
+
+import re
+from pathlib import Path
+from time import monotonic
+from typing import Annotated
+
+import typer
+
+import regbench
+from regbench.cli.options import Config, Device, Out, Overrides
+from regbench.core.errors import InputError
+from regbench.core.files import write_output
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_MARK = "# Written by regbench tune."
+
+
+def tune(
+    config: Config,
+    trials: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How many in all; by default 128, or 48 for images."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option("--time", metavar="5m", help="For the whole command: 90s, 5m, 1h30m."),
+    ] = None,
+    overrides: Overrides = None,
+    out: Out = Path("runs"),
+    device: Device = "auto",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="For the winner's config.")
+    ] = None,
+) -> None:
+    """Find the mix of regularizers for a config, and print the finalists' folders.
+
+    \b
+    Example:
+      regbench tune configs/mnist_baseline.yaml --time 5m -o tuned.yaml
+    """
+    began, seconds = monotonic(), None if time is None else _duration(time)
+    if (
+        output
+        and output.is_file()
+        and not _MARK.encode().startswith(output.read_bytes()[: len(_MARK)])
+    ):
+        raise InputError(f"{output} exists, and tune did not write it; choose another name with -o")
+    from regbench.config import yaml_text
+    from regbench.report import terminal, tuning_text
+
+    search = regbench.tune
+    left = seconds and max(seconds - (monotonic() - began), 0.01)
+    tuning = search(config, trials=trials, time=left, set=overrides or (), out=out, device=device)
+    tuning_text.show(tuning, terminal.console(stderr=True))
+    for folder in tuning.folders:
+        typer.echo(folder)
+    if output:
+        values = {key: value for key, value in tuning.config.items() if key != "name"}
+        write_output(output, f"{_MARK}\n{yaml_text.dump(values)}".encode())
+
+
+def _duration(text: str) -> float:
+    part = r"(\d+(?:\.\d+)?) ?(min|[smhd]|$) ?"
+    if not re.fullmatch(f"(?:{part})+", text.lower()):
+        raise InputError(f"--time: expected a duration such as 90s, 5m or 1h30m, got '{text}'")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text.lower()))

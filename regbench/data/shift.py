@@ -1,0 +1,64 @@
+"""Do the validation rows look like the training rows? A classifier tries to tell them apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regbench.data.dataset import Dataset
+from regbench.data.partition import Partition
+
+_MOST_ROWS, _MOST_INPUTS, _FEWEST_UNITS = 1500, 4096, 10
+
+
+class Difference(NamedTuple):
+    is_found: bool
+    auc: float | None
+    columns: list[str]
+
+
+def difference(data: Dataset, rows: Partition) -> Difference:
+    """Each half of the rows is scored along the direction that parts the means in the other, over
+    the inputs, their sizes and the target. A group is one row."""
+    random = np.random.RandomState(0)
+    sides = [
+        random.permutation(_one_per_group(data, own))[:_MOST_ROWS] for own in (rows.train, rows.val)
+    ]
+    if min(map(len, sides)) < _FEWEST_UNITS:
+        return Difference(False, None, [])
+    picked, is_val = np.concatenate(sides), np.repeat([False, True], list(map(len, sides)))
+    x = data.x[picked].reshape(len(picked), -1)
+    x = x[:, :: -(-x.shape[1] // _MOST_INPUTS) if data.has_images else 1].astype(float)
+    y = np.eye(data.outputs)[data.y[picked]] if data.classes else data.y[picked, None]
+    z = _standardized(np.column_stack([x, y]))
+    z = np.column_stack([z, _standardized(np.abs(z))])
+    is_odd, areas = np.arange(len(z)) % 2 == 1, []
+    for half in (is_odd, ~is_odd):
+        t = _t_values(z[~half], is_val[~half])
+        scores = z[half] @ (np.sign(t) * (np.abs(t) - min(2, 0.9 * np.abs(t).max())).clip(min=0))
+        lead = scores[is_val[half], None] - scores[~is_val[half]]
+        areas.append((np.sign(lead).mean() + 1) / 2)
+    auc = float(np.mean(areas))
+    # The two halves' areas are not independent, hence the 2.
+    by_chance = np.sqrt(2 * (len(z) + 1) / (12 * len(sides[0]) * len(sides[1])))
+    if not (auc > 0.6 and auc > 0.5 + 2.6 * by_chance):
+        return Difference(False, auc, [])
+    inputs = ["the pixels"] * x.shape[1] if data.has_images else data.origins or data.input_names
+    names = [*inputs, *[data.target or "the target"] * y.shape[1]] * 2
+    t = np.abs(_t_values(z, is_val))
+    leading = [names[place] for place in np.argsort(-t) if t[place] > max(3, t.max() / 2)]
+    return Difference(True, auc, list(dict.fromkeys(leading))[:3])
+
+
+def _one_per_group(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    return rows if data.groups is None else rows[np.unique(data.groups[rows], return_index=True)[1]]
+
+
+def _standardized(x: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(x)
+    x = np.where(known, x - np.nansum(x, axis=0) / known.sum(axis=0).clip(min=1), 0)
+    return (x / np.where((sd := x.std(axis=0)) > 1e-12, sd, np.inf)).clip(-5, 5)
+
+
+def _t_values(z: np.ndarray, is_val: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(1 / is_val.sum() + 1 / (~is_val).sum())
+    return (z[is_val].mean(axis=0) - z[~is_val].mean(axis=0)) / scale

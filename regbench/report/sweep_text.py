@@ -1,0 +1,79 @@
+"""A sweep in words, and as a curve or a map of cells."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rich.console import Console
+
+from regbench.analysis.sweeps import Place, Sensitivity, Sweep
+from regbench.report.terminal import cell, table
+from regbench.report.text import MISSING, Figures
+
+_BAR, _MOST_COLUMNS = 30, 8
+
+
+def setting_at(sweep: Sweep, place: Place) -> str:
+    pairs = zip(sweep.family.axes, place, strict=True)
+    return " ".join(f"{axis.name}={axis.labels[at]}" for axis, at in pairs)
+
+
+def sentences(sweep: Sweep) -> Iterator[str]:
+    show = Figures(sweep.metric, sweep.values[sweep.best])
+    best = f"The best is {setting_at(sweep, sweep.best)}, with {show(sweep.values[sweep.best])}."
+    if sweep.one_se == sweep.best:
+        yield f"{best} No more regularized setting is within one standard error ({show(sweep.se)})."
+    else:
+        yield (
+            f"{best} The most regularized within one standard error ({show(sweep.se)}) is "
+            f"{setting_at(sweep, sweep.one_se)}, with {show(sweep.values[sweep.one_se])}."
+        )
+    for along in sweep.sensitivities:
+        yield _sensitivity(along, show)
+
+
+def _sensitivity(along: Sensitivity, show: Figures) -> str:
+    name, count = along.axis.name, len(along.axis.values)
+    if along.near == count:
+        text = f"The result hardly depends on {name}: every value is within one standard error."
+    else:
+        how = "very sensitive" if along.ratio > 1.5 else "somewhat sensitive"
+        text = (
+            f"It is {how} to {name}: the worst value gives {show(along.worst)}, and {along.near} "
+            f"of {count} are within one standard error."
+        )
+    if along.suggests_too_small:
+        text += " A network that dropout hurts this much is probably too small."
+    if along.edge:
+        text += f" The best is the {along.edge} {name} tried, at the edge of the range; widen it."
+    return text
+
+
+def show(sweep: Sweep, console: Console) -> None:
+    axes, figures = sweep.family.axes, Figures(sweep.metric, sweep.values[sweep.best])
+    names = " and ".join(axis.name for axis in axes)
+    title = f"{sweep.family.name}: along {names}" if sweep.family.name else f"Along {names}"
+    marks = {sweep.one_se: "+", sweep.best: "*"}
+
+    def value(place: Place) -> str:
+        known = not np.isnan(sweep.values[place])
+        return (figures.plain(sweep.values[place]) if known else MISSING) + marks.get(place, " ")
+
+    if len(axes) == 1:
+        grid = table([axes[0].name, f"Validation {sweep.metric.name}", ""], right=(0, 1))
+        errors = np.nan_to_num(sweep.metric.shortfall(sweep.values))
+        top = min(errors.max(), 5 * errors[sweep.best]) or errors.max() or 1
+        for at, label in enumerate(axes[0].labels):
+            bar = "█" * round(_BAR * min(errors[at] / top, 1)) + "…" * (errors[at] > top)
+            grid.add_row(
+                cell(label), cell(value((at,))), cell(bar, "green" if sweep.is_near[at] else "dim")
+            )
+    else:
+        first = max(0, min(sweep.best[1] - _MOST_COLUMNS // 2, len(axes[1].values) - _MOST_COLUMNS))
+        shown = range(len(axes[1].values))[first : first + _MOST_COLUMNS]
+        headers = [f"{axes[0].name} \\ {axes[1].name}", *(f"{axes[1].labels[at]} " for at in shown)]
+        grid = table(headers, right=range(len(headers)), wrap=range(len(headers)))
+        for row, label in enumerate(axes[0].labels):
+            styles = {at: "green" if sweep.is_near[row, at] else "" for at in shown}
+            grid.add_row(cell(label), *(cell(value((row, at)), styles[at]) for at in shown))
+    console.print(cell(f"{title} (* best, + one-standard-error pick)", "bold"), grid, sep="\n")
+    console.print(cell(" ".join(sentences(sweep))), "", sep="\n")

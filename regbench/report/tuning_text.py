@@ -1,0 +1,57 @@
+"""The end of `tune`, in words."""
+
+from rich.console import Console
+
+from regbench.analysis.tuning import Tuning
+from regbench.core.wording import counted
+from regbench.report import comparison_table, findings, quoted
+from regbench.report.terminal import cell, table
+from regbench.report.text import p_value
+
+
+def conclusion(tuning: Tuning) -> str:
+    finals, show = tuning.finals, findings.figures(tuning.finals)
+    searched = (
+        f"After {counted(tuning.trials, 'trial')}, of which {tuning.given_up:,} were given up early"
+    )
+    if finals.winner is None or finals.winner is finals.baseline:
+        return f"{searched}, nothing beats the baseline: this model needs no regularizer here."
+    lead = f"{searched}, the winner is {finals.winner.label}."
+    if tuning.test is None:
+        return f"{lead} There are no test rows to confirm that."
+    won = next(standing for standing in tuning.test.runs if standing is not tuning.test.baseline)
+    scores = (
+        f"Its test {finals.metric.name} is {show(won.mean)} against the baseline's "
+        f"{show(tuning.test.baseline.mean)} (p {p_value(won.p) or 'unknown'})"
+    )
+    if tuning.beats_the_baseline:
+        return f"{lead} {scores}, so the gain is real."
+    return f"{lead} {scores}, so nothing is shown to beat the baseline."
+
+
+def ablation_rows(tuning: Tuning) -> list[list[str]]:
+    show = findings.figures(tuning.finals)
+    rows = [
+        [
+            i.name,
+            show(i.without),
+            f"{show.plain(i.adds, '+')} [{', '.join(show.plain(e, '+') for e in i.ci)}]",
+        ]
+        for i in tuning.ablation
+    ]
+    return [["Ingredient", "Validation without it", "It gains [95%]"], *rows] if rows else []
+
+
+def show(tuning: Tuning, console: Console) -> None:
+    console.print()
+    comparison_table.show_scores(tuning.finals, console)
+    if rows := ablation_rows(tuning):
+        grid = table(rows[0], right=(1, 2))
+        for row in rows[1:]:
+            grid.add_row(*map(cell, row))
+        console.print(grid, "", sep="\n")
+    elif tuning.finals.winner is not tuning.finals.baseline:
+        console.print(cell("No time was left for the ablation; run this again with more.", "dim"))
+    console.print(cell(conclusion(tuning)))
+    if sentence := quoted.sentence(tuning.finals, who="the winner"):
+        console.print(cell(sentence))

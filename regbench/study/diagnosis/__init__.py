@@ -1,0 +1,1 @@
+"""`diagnose`: what to train around a config, and what that shows."""

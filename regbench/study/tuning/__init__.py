@@ -1,0 +1,1 @@
+"""`tune`: the search space, the search, and the final round."""

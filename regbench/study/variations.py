@@ -1,0 +1,67 @@
+"""Changes to one setting, made ready to train without ever scoring the test rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from regbench.analysis.runs import scores_by_seed
+from regbench.config.load import Overrides, Source, load
+from regbench.core.errors import InputError
+from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric
+from regbench.core.results import MemberResult
+from regbench.data.partition import Partition
+from regbench.data.source import Sources
+from regbench.study.prepare import Run, Workshop
+from regbench.training.job import Fit
+
+Changes = Mapping[str, Any]
+"""By dotted key."""
+
+
+class Variations:
+    def __init__(self, config: Source, overrides: Overrides, purpose: str) -> None:
+        """Of a config with several runs, the first counts."""
+        self.requests = load([config], [overrides] if isinstance(overrides, str) else overrides)
+        self._workshop = Workshop(Sources())
+        (self.base,) = self._workshop.prepare(self.requests[:1])
+        self._values = self.base.resolved()
+        self.blind = cache(_without_test_rows)
+        if not len(self.base.fits[0].rows.val):
+            raise InputError(
+                f"{purpose} needs validation rows; set data.folds, or give them a share"
+            )
+
+    @property
+    def metric(self) -> Metric:
+        """A mean over the rows that is better when lower."""
+        asked = METRICS.get(self.base.config.metric or "")
+        fits = asked is not None and asked.per_row and asked.lower_is_better
+        return asked if asked and fits else METRICS[DEFAULT_METRIC[self.base.prepared.data.task]]
+
+    def run(self, *changes: Changes, label: str = "") -> Run:
+        """Each set of changes applies in turn."""
+        (request,) = load([self._values], layers=changes)
+        return self._workshop.prepare([replace(request, label=label)])[0]
+
+    def possible(self, *changes: Changes) -> Run | None:
+        try:
+            return self.run(*changes)
+        except InputError:
+            return None
+
+    def fits(self, run: Run) -> list[Fit]:
+        return [replace(fit, rows=self.blind(fit.rows)) for fit in run.fits]
+
+
+def _without_test_rows(rows: Partition) -> Partition:
+    return replace(rows, test=rows.test[:0])
+
+
+def table_of(results: Sequence[MemberResult], metric: Metric, part: str = "val") -> np.ndarray:
+    """(seeds, units) of scores, for the seeds that are sound in all their folds."""
+    outcomes = {result.summary.key: result.outcomes for result in results}
+    by_seed = scores_by_seed([result.summary for result in results], outcomes, part, metric)
+    return np.array(list(by_seed.values()))
