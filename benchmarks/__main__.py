@@ -4,7 +4,7 @@ import argparse
 
 import torch
 
-from benchmarks import augmentation, convolutions, methods, mlps, solvers, tables
+from benchmarks import augmentation, convolutions, forecasts, methods, mlps, search, solvers, tables
 from regbench.core.memory import keep_freed_memory
 from regbench.training.device import choose_device
 
@@ -15,6 +15,8 @@ PARTS = {
     "augmentation": augmentation,
     "tables": tables,
     "solvers": solvers,
+    "search": search,
+    "forecasts": forecasts,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

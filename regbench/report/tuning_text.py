@@ -50,7 +50,7 @@ def show(tuning: Tuning, console: Console) -> None:
         for row in rows[1:]:
             grid.add_row(*map(cell, row))
         console.print(grid, "", sep="\n")
-    elif tuning.finals.winner is not tuning.finals.baseline:
+    elif tuning.finals.winner and "=" in tuning.finals.winner.label:
         console.print(cell("No time was left for the ablation; run this again with more.", "dim"))
     console.print(cell(conclusion(tuning)))
     if sentence := quoted.sentence(tuning.finals, who="the winner"):

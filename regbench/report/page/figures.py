@@ -23,7 +23,16 @@ def embedded(png: bytes) -> str | None:
 def panel(draw: Callable[[Axes], None], width: float = 4.6, height: float = 3.1) -> str | None:
     figure = Figure(figsize=(width, height), dpi=160)
     left, bottom = 0.85 / width, 0.52 / height
-    draw(figure.add_axes((left, bottom, 1 - left - 0.25 / width, 1 - bottom - 0.3 / height)))
+    draw(
+        figure.add_axes(
+            (
+                left,
+                bottom,
+                1 - left - (0.25 if width < 6 else 0.5) / width,
+                1 - bottom - 0.3 / height,
+            )
+        )
+    )
     return embedded(to_png(figure))
 
 

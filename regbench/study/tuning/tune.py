@@ -102,8 +102,10 @@ def _finals(
         raise TrainingError("no trial could be trained to its end; lower training.lr")
 
     runs: dict[str, tuple[Run, Changes]] = {}
-    for first, changes in [(PLAIN, {}), *((start, search.changes(point)) for point in points)]:
-        label = " ".join(setting(key, value) for key, value in changes.items()) or "baseline"
+    entrants: list[tuple[Changes, Changes, str]] = [(PLAIN, {}, "baseline"), ({}, {}, "as written")]
+    for found in map(search.changes, points):
+        entrants.append((start, found, " ".join(setting(*item) for item in found.items())))
+    for first, changes, label in entrants:
         run = variations.run(first, changes, {"seeds": seeds}, label=label)
         runs.setdefault(run.hash, (run, changes))
     engine.say(f"Training {counted(len(runs) - 1, 'finalist')} and the baseline on fresh seeds")
