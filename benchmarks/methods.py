@@ -11,7 +11,8 @@ from regbench import InputError
 from regbench.config.load import load
 from regbench.core.results import EpochReport
 from regbench.study.prepare import prepare
-from regbench.training.execute import execute
+from regbench.training.control import Control
+from regbench.training.execute import Local
 from regbench.training.job import Member
 
 CARDS = sorted((Path(__file__).parent.parent / "docs/methods").glob("[a-z]*.md"))
@@ -47,7 +48,7 @@ def epoch_seconds(work, changes, device):
     members = [Member(seed, run.fits[0], seed) for seed in run.config.seeds]
     ends = [
         perf_counter()
-        for event in execute(members, device)
+        for event in Local(device).run(Local(device).plan(members), Control())
         if isinstance(event, EpochReport) and 0 in event.members
     ]
     # The last epoch also gives the final scores.

@@ -10,6 +10,7 @@ from time import perf_counter
 import numpy as np
 import torch
 import torch_levenberg_marquardt as tlm
+from rich.console import Console
 from scipy.optimize import least_squares
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -19,9 +20,9 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 import regbench
 from regbench.config.load import load
 from regbench.core.memory import sparing_the_collector
+from regbench.study.engine import Engine, Trial
 from regbench.study.prepare import prepare
-from regbench.training.execute import execute
-from regbench.training.job import Member
+from regbench.training.execute import Local
 
 SEEDS, MOST_STEPS = 30, 300
 NETWORKS = [(200, 1, 20), (500, 4, 20), (1000, 8, 30)]
@@ -55,7 +56,7 @@ def timed(config, device):
         with sparing_the_collector():
             fits = [fit for run in prepare(load([config])) for fit in run.fits]
             pairs = [(fit, seed) for fit in fits for seed in fit.config.seeds]
-            list(execute([Member(n, *pair) for n, pair in enumerate(pairs)], device))
+            Engine(Local(device), Console(quiet=True)).try_out([Trial("", *pair) for pair in pairs])
         fitting.append(perf_counter() - start)
         with TemporaryDirectory() as out:
             start = perf_counter()

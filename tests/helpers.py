@@ -16,9 +16,11 @@ from regbench.config.load import load
 from regbench.data import source
 from regbench.data.dataset import Dataset
 from regbench.study.prepare import prepare
+from regbench.training.control import Control
 from regbench.training.device import Stored
 from regbench.training.job import Job, Member
 from regbench.training.loop import train_stack
+from regbench.training.twins import with_twins
 
 ROOT = Path(__file__).parent.parent
 SMALL = {
@@ -51,7 +53,8 @@ def stored(stack, device="cpu"):
 def train(stack, device="cpu"):
     """Train members as one stack; their results come back in the same order."""
     results = {}
-    for event in train_stack(Job(tuple(stack)), stored(stack, device)):
+    inputs = stored(stack, device)
+    for event in with_twins(stack, lambda all: train_stack(Job(tuple(all)), inputs, Control())):
         if isinstance(event, dict):
             results |= event
     return [results[member.ticket] for member in stack]

@@ -52,5 +52,5 @@ def saved(out, *runs):
             for member in run.summary.members
         ]
         (out / run.path).mkdir(parents=True)
-        RunFolder(out / run.path).write(run.summary, "", members, {}, extends=False)
+        RunFolder(out / run.path).write(run.summary, "", members, {})
     return [out / run.path for run in runs]

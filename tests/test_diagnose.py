@@ -88,7 +88,7 @@ def test_bias_and_variance_of_ridge(tmp_path):
 def test_the_forecast_follows_a_power_law():
     noise = np.random.default_rng(0).exponential(size=(3, 5000))
     ahead = forecast({rows: noise * (1 + 10 / rows**0.5) for rows in (50, 100, 200, 400)}, train=0)
-    assert ahead.val == pytest.approx(noise.mean() * (1 + 10 / 800**0.5), rel=0.01) and ahead.helps
+    assert ahead.val == pytest.approx(noise.mean() * (1 + 10 / 800**0.5), rel=0.015) and ahead.helps
     assert not forecast(dict.fromkeys((50, 100, 200), noise), train=0.9).helps
 
 

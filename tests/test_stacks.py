@@ -9,7 +9,9 @@ import torch
 from helpers import SMALL, assert_same, members, stored, train, train_one
 
 from regbench.training import sizing
-from regbench.training.execute import execute
+from regbench.training.cluster.shipping import pack, unpack
+from regbench.training.control import Control
+from regbench.training.execute import Local
 from regbench.training.job import Job
 from regbench.training.loop import train_stack
 from regbench.training.plan import plan
@@ -91,7 +93,7 @@ def test_a_stopped_member_stops_changing_and_leaves_the_stack(monkeypatch):
 
 def test_a_job_can_be_sent_elsewhere():
     stack = members(*SETTINGS, base=DIGITS)
-    sent = pickle.loads(pickle.dumps(Job(tuple(stack))))
+    sent = unpack(pack(Job(tuple(stack))), lambda: pickle.loads(pickle.dumps(stack[0].fit.data)))
     assert_same(train(sent.members)[4], train(stack)[4])
 
 
@@ -116,7 +118,7 @@ def test_threads_give_the_results_of_one_stack():
     stack = members({"seeds": 3, "model.hidden": [600, 600], "training.epochs": 1})
     threads = torch.get_num_threads()
     results = {}
-    for event in execute(stack, CPU):
+    for event in Local(CPU).run(Local(CPU).plan(stack), Control()):
         if isinstance(event, dict):
             results |= event
     assert torch.get_num_threads() == threads
@@ -127,6 +129,6 @@ def test_threads_give_the_results_of_one_stack():
 def test_the_global_generators_are_left_alone():
     stack = members(*SETTINGS[2:5], base=DIGITS)
     before = torch.get_rng_state(), np.random.get_state()[1].copy()
-    list(train_stack(Job(tuple(stack)), stored(stack)))
+    list(train_stack(Job(tuple(stack)), stored(stack), Control()))
     assert torch.equal(before[0], torch.get_rng_state())
     assert np.array_equal(before[1], np.random.get_state()[1])

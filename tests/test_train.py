@@ -18,7 +18,7 @@ from sklearn import metrics
 
 import regbench
 from regbench.data.named import load_named
-from regbench.study import train as study
+from regbench.training.execute import Local
 from regbench.training.stack import Stack
 
 FILES = {
@@ -42,13 +42,13 @@ def train(tmp_path):
 
 @pytest.fixture
 def trained_seeds(monkeypatch):
-    seeds, execute = [], study.execute
+    seeds, run = [], Local.run
 
-    def spy(members, device):
-        seeds.extend(member.seed for member in members)
-        return execute(members, device)
+    def spy(self, rounds, control):
+        seeds.extend(member.seed for jobs in rounds for job in jobs for member in job.members)
+        return run(self, rounds, control)
 
-    monkeypatch.setattr(study, "execute", spy)
+    monkeypatch.setattr(Local, "run", spy)
     return seeds
 
 

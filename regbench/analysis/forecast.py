@@ -7,6 +7,7 @@ import numpy as np
 from regbench.store.diagnosis import Forecast
 
 _POWERS = np.linspace(0.25, 1, 16)
+_USUAL_POWER = 0.4
 _DRAWS = 300
 _DOUBT = 0.3
 """The share of the gain by which a power law itself may be off."""
@@ -38,13 +39,16 @@ def forecast(curve: Mapping[int, np.ndarray], train: float) -> Forecast | None:
         for _ in range(_DRAWS)
     ]
     least, greatest = np.quantile(draws, [0.05, 0.95])
-    repeats = curve[sizes[-1]].mean(axis=1)
-    by_seed = 1.65 * repeats.std(ddof=1) / np.sqrt(len(repeats) / 2) if len(repeats) > 1 else 0
+    # It matters which rows are added. Samples of half the size differ in as many.
+    repeats = curve[sizes[-2]].mean(axis=1)
+    luck = 0.0
+    if len(repeats) > 1:
+        luck = min(1.65 * repeats.std(ddof=1) * now / (repeats.mean() or 1), now / 4)
     return Forecast(
         rows=2 * int(sizes[-1]),
         val=now - expected,
-        low=max(0, now - expected - np.hypot(greatest - expected, by_seed)),
-        high=now - expected + np.hypot(expected - least, by_seed),
+        low=max(0, now - expected - np.hypot(greatest - expected, luck)),
+        high=now - expected + np.hypot(expected - least, luck),
         helps=bool(expected > 0.03 * now and least > 0),
     )
 
@@ -61,4 +65,6 @@ def _relative_gain(shares: np.ndarray, errors: np.ndarray) -> float:
     slope = np.where(floor < 0, (x * weights) @ errors / (x**2 @ weights), slope)
     floor = floor.clip(min=0)
     best = (np.square(floor[:, None] + slope[:, None] * x - errors) @ weights).argmin()
-    return float(slope[best] * (1 - 2 ** -_POWERS[best]) / (floor[best] + slope[best]))
+    gains = slope * (1 - 2**-_POWERS) / (floor + slope)
+    # Four noisy points say little of b, so a usual value has half the say.
+    return float(gains[best] + np.interp(_USUAL_POWER, _POWERS, gains)) / 2

@@ -1,5 +1,6 @@
 """The command line. Each command imports the library only once it runs, so `--help` is quick."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def regbench(
 def main() -> None:
     # The output has signs and names that a narrow encoding may lack.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="regbench")
     except InputError as error:
@@ -54,5 +56,9 @@ def main() -> None:
             say("error", f"and {len(error.problems) - MOST_PROBLEMS:,} more")
         sys.exit(2)
     except TrainingError as error:
-        say("error", str(error))
+        for failure in str(error).splitlines()[:MOST_PROBLEMS]:
+            say("error", failure)
+        sys.exit(1)
+    except MemoryError:
+        say("error", "out of memory; use less data or a smaller model")
         sys.exit(1)

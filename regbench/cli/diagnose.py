@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regbench
-from regbench.cli.options import Config, Device, Out, Overrides
+from regbench.cli.options import Cluster, Config, Device, Out, Overrides
 from regbench.core.errors import InputError
 
 Format = StrEnum("Format", "table json")
@@ -21,6 +21,7 @@ def diagnose(
     ] = None,
     out: Out = Path("runs"),
     device: Device = "auto",
+    cluster: Cluster = None,
     form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.table,
 ) -> None:
     """Say whether a config overfits or underfits, and what to do next.
@@ -35,7 +36,9 @@ def diagnose(
         error = None if goal is None else float(goal.rstrip("%")) / (100 if "%" in goal else 1)
     except ValueError:
         raise InputError(f"--goal: expected a number, such as 0.05 or 5%, got '{goal}'") from None
-    found = regbench.diagnose(config, set=overrides or (), goal=error, out=out, device=device)
+    found = regbench.diagnose(
+        config, set=overrides or (), goal=error, out=out, device=device, cluster=cluster
+    )
     if form is Format.json:
         typer.echo(found.model_dump_json(indent=1))
     else:

@@ -27,3 +27,6 @@ Baseline = Annotated[
 MetricName = Annotated[
     str | None, typer.Option(metavar="NAME", help="What to rank on; by default error or mse.")
 ]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to train on, or `local`.")
+]

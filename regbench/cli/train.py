@@ -1,12 +1,13 @@
 """`regbench train`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import regbench
-from regbench.cli.options import Device, Out, Overrides
+from regbench.cli.options import Cluster, Device, Out, Overrides
 
 
 def train(
@@ -14,7 +15,14 @@ def train(
     overrides: Overrides = None,
     out: Out = Path("runs"),
     device: Device = "auto",
+    cluster: Cluster = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Train finished runs again.")] = False,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Take only the Ith of every N runs.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the configs, and list what would be done.")
+    ] = False,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write TensorBoard event files.")
     ] = False,
@@ -25,6 +33,8 @@ def train(
     Example:
       regbench train configs/mnist_l2.yaml --set regularization.l2=10
     """
+    if not (share := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard or "1/1")):
+        raise regbench.InputError(f"--shard: expected I/N, as in 2/8, got '{shard}'")
     folders: list[Path] = []
     try:
         folders = regbench.train(
@@ -32,6 +42,9 @@ def train(
             set=overrides or (),
             out=out,
             device=device,
+            cluster=cluster,
+            shard=(int(share[1]), int(share[2])) if shard else None,
+            dry_run=dry_run,
             fresh=fresh,
             tensorboard=tensorboard,
         )

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import regbench
-from regbench.cli.options import Config, Device, Out, Overrides
+from regbench.cli.options import Cluster, Config, Device, Out, Overrides
 from regbench.core.errors import InputError
 from regbench.core.files import write_output
 
@@ -29,6 +29,7 @@ def tune(
     overrides: Overrides = None,
     out: Out = Path("runs"),
     device: Device = "auto",
+    cluster: Cluster = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="For the winner's config.")
     ] = None,
@@ -51,7 +52,15 @@ def tune(
 
     search = regbench.tune
     left = seconds and max(seconds - (monotonic() - began), 0.01)
-    tuning = search(config, trials=trials, time=left, set=overrides or (), out=out, device=device)
+    tuning = search(
+        config,
+        trials=trials,
+        time=left,
+        set=overrides or (),
+        out=out,
+        device=device,
+        cluster=cluster,
+    )
     tuning_text.show(tuning, terminal.console(stderr=True))
     for folder in tuning.folders:
         typer.echo(folder)

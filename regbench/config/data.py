@@ -24,7 +24,7 @@ NAMED_SETS = (
     *("mnist", "fashion_mnist", "kmnist", "cifar10", "cifar100", "svhn"),
 )
 """Any other `source` is a path."""
-MAX_IMAGE_SIDE = 1024
+MAX_IMAGE_SIDE, MAX_FOLDS = 1024, 1000
 
 Names = OneOrMore[str]
 
@@ -105,7 +105,7 @@ class Data(Settings):
     noise: Annotated[NonNegative, Field(le=1e6)] | None = None
     split: Split = Split()
     split_seed: Whole = 0
-    folds: Annotated[Count, Field(ge=2)] | None = None
+    folds: Annotated[Count, Field(ge=2, le=MAX_FOLDS)] | None = None
     train_size: Positive | None = None
     """A number of training rows, or up to 1 a share of them."""
     label_noise: Rate = 0.0

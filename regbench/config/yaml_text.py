@@ -11,7 +11,7 @@ from regbench.core.errors import InputError
 from regbench.core.text import decoded
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 200_000
+MAX_VALUES, MAX_DEPTH = 200_000, 30
 
 
 def _float(text: str) -> float:
@@ -101,24 +101,26 @@ class _Reader:
     def origin(self, mark: Any) -> str:
         return f"{self._source}:{mark.line + 1}" if self._numbered else self._source
 
-    def convert(self, node: yaml.Node, label: yaml.Node) -> Node:
+    def convert(self, node: yaml.Node, label: yaml.Node, depth: int = 0) -> Node:
         """`label` is the node's key, whose line is the one to name."""
         self._values += 1
         if self._values > MAX_VALUES:
             raise ValueError(f"its aliases expand to more than {MAX_VALUES:,} values")
+        if depth > MAX_DEPTH:
+            raise ValueError(f"it is nested over {MAX_DEPTH} deep, or an alias holds itself")
         origin = self.origin(label.start_mark)
         if isinstance(node, yaml.MappingNode):
-            return Node(self._convert_map(node), origin)
+            return Node(self._convert_map(node, depth), origin)
         if isinstance(node, yaml.SequenceNode):
-            return Node([self.convert(item, item) for item in node.value], origin)
+            return Node([self.convert(item, item, depth + 1) for item in node.value], origin)
         _, convert = _SCALARS.get(node.tag.removeprefix(_TAG), ("", str))
         return Node(convert(node.value), origin)
 
-    def _convert_map(self, node: yaml.MappingNode) -> dict[str, Node]:
+    def _convert_map(self, node: yaml.MappingNode, depth: int) -> dict[str, Node]:
         inherited: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for key, value in node.value:
-            item = self.convert(value, key)
+            item = self.convert(value, key, depth + 1)
             if key.tag == _TAG + "merge":
                 for parent in item.value if isinstance(item.value, list) else [item]:
                     if not parent.is_map:

@@ -1,5 +1,6 @@
 """Writing files so that a reader never sees half of one."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,15 +9,20 @@ from uuid import uuid4
 from regbench.core.errors import InputError
 
 
-def replace_files(contents: Mapping[Path, bytes], outdated: Path | None = None) -> None:
+def replace_files(
+    contents: Mapping[Path, bytes], outdated: Path | None = None, durable: bool = False
+) -> None:
     """Write every file aside, then move them into place in order; a full disk changes nothing.
 
-    `outdated` is removed just before the first move.
+    `outdated` is removed just before the first move. `durable` also outlasts a power cut.
     """
     drafts = {path: path.with_name(f".{path.name}.{uuid4().hex}") for path in contents}
     try:
         for path, draft in drafts.items():
             draft.write_bytes(contents[path])
+            if durable:
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())
         if outdated:
             outdated.unlink(missing_ok=True)
         for path, draft in drafts.items():

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from regbench.core.arrays import Arrays
 from regbench.core.metrics import Outcome
 
 Scores = dict[str, float | None]
@@ -37,7 +38,11 @@ class MemberSummary(BaseModel):
 
     @property
     def key(self) -> str:
-        return f"seed{self.seed}" + ("" if self.fold is None else f"-fold{self.fold}")
+        return member_key(self.seed, self.fold)
+
+
+def member_key(seed: int, fold: int | None) -> str:
+    return f"seed{seed}" + ("" if fold is None else f"-fold{fold}")
 
 
 @dataclass(frozen=True)
@@ -61,5 +66,18 @@ class EpochReport:
     scores: dict[str, np.ndarray]
 
 
-Event = EpochReport | dict[int, MemberResult]
-"""Progress, or finished members by ticket."""
+@dataclass(frozen=True)
+class Snapshots:
+    """All that a stack's members need to go on from the end of an epoch, by ticket."""
+
+    members: dict[int, Arrays]
+
+
+@dataclass(frozen=True)
+class Failure:
+    tickets: list[int]
+    cause: str
+
+
+Event = EpochReport | Snapshots | Failure | dict[int, MemberResult]
+"""The last is finished members, by ticket."""

@@ -13,9 +13,8 @@ from zipfile import BadZipFile
 import numpy as np
 from platformdirs import user_cache_path
 
+from regbench.core.arrays import Arrays
 from regbench.core.files import replace_files
-
-Arrays = dict[str, np.ndarray]
 
 
 def cache_folder() -> Path:

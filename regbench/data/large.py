@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from regbench.core.arrays import Arrays
 from regbench.core.errors import InputError
-from regbench.data.cache import Arrays, cache_folder, cached
+from regbench.data.cache import cache_folder, cached
 
 _DAMAGE = (
     OSError,

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from regbench.data.cache import Arrays, cached
+from regbench.core.arrays import Arrays
+from regbench.data.cache import cached
 from regbench.data.dataset import TEST, TRAIN, Dataset
 from regbench.data.large import LARGE
 

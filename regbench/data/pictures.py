@@ -17,6 +17,7 @@ SUFFIXES = frozenset(
     | {".pbm", ".pgm", ".ppm"}
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+MAX_PIXELS = 80_000_000
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 T = TypeVar("T")
 
@@ -85,8 +86,17 @@ def decode(files: Sequence[Path], into: np.ndarray, checks_depth: bool = False) 
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
             yield image
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        Image.DecompressionBombError,
+        Image.DecompressionBombWarning,
+    ) as error:
         cause = "it is no image" if isinstance(error, Image.UnidentifiedImageError) else error
         raise InputError(f"cannot read {path}: {cause}; replace or remove it") from None
 

@@ -1,14 +1,16 @@
 """What the built-in models have in common."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from regbench.core.errors import InputError
 from regbench.core.method import is_off
-from regbench.core.settings import Settings
+from regbench.core.settings import Count, OneOrMore, Settings
 from regbench.models.chain import Chain
 from regbench.models.layers import Activation, Norm
+
+Widths = Annotated[OneOrMore[Count], Field(max_length=1000)]
 
 
 class BuiltIn(Settings):

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from regbench.core.settings import Count, OneOrMore
+from regbench.core.settings import Count
 from regbench.core.wording import compact
-from regbench.models.built_in import BuiltIn
+from regbench.models.built_in import BuiltIn, Widths
 from regbench.models.chain import Chain
 
 
@@ -14,9 +14,9 @@ class Cnn(BuiltIn):
     """For each entry of `channels` a padded convolution and a 2×2 max pool; then dense layers."""
 
     kind: Literal["cnn"] = "cnn"
-    channels: Annotated[OneOrMore[Count], Field(min_length=1)] = (32, 64)
+    channels: Annotated[Widths, Field(min_length=1)] = (32, 64)
     kernel: Count = 3
-    hidden: OneOrMore[Count] = (128,)
+    hidden: Widths = (128,)
 
     @field_validator("kernel")
     @classmethod

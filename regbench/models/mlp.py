@@ -3,14 +3,14 @@
 from math import prod
 from typing import Literal
 
-from regbench.core.settings import Count, Degree, OneOrMore
-from regbench.models.built_in import BuiltIn
+from regbench.core.settings import Degree
+from regbench.models.built_in import BuiltIn, Widths
 from regbench.models.chain import Chain
 
 
 class Mlp(BuiltIn):
     kind: Literal["mlp"] = "mlp"
-    hidden: OneOrMore[Count] = (128,)
+    hidden: Widths = (128,)
     degree: Degree = 1
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:

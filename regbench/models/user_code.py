@@ -38,13 +38,20 @@ class UserCode:
         self._main: ModuleType | None = None
 
     @cached_property
+    def files(self) -> tuple[tuple[str, bytes], ...]:
+        """The file, then the local modules that it has imported, as they would lie beside it."""
+        found = []
+        for name, module in sorted((self._modules or {}).items()):
+            if file := _file_of(module):
+                ending = "/__init__.py" if Path(file).name == "__init__.py" else ".py"
+                found.append((name.replace(".", "/") + ending, Path(file).read_bytes()))
+        return (self.path.name, self._source), *found
+
+    @property
     def digest(self) -> str:
-        """Of the file and the local modules that it has imported so far."""
-        files = {name: _file_of(module) for name, module in (self._modules or {}).items()}
-        sources = {name: Path(file).read_bytes() for name, file in files.items() if file}
         # Line endings differ between checkouts of the same code.
-        lines = [(name, text.splitlines()) for name, text in sorted(sources.items())]
-        return sha256(repr([self._source.splitlines(), lines]).encode()).hexdigest()
+        lines = [(name, text.splitlines()) for name, text in self.files]
+        return sha256(repr([lines[0][1], lines[1:]]).encode()).hexdigest()
 
     def function(self, name: str) -> Any:
         """Call it, and what it returns, inside `importable`."""

@@ -68,20 +68,24 @@ class Progress:
             self._live.stop()
 
     def advance(self, report: EpochReport) -> None:
+        run = None
         for row, ticket in enumerate(report.members):
-            run = self._runs[ticket]
-            run.latest[ticket] = report, row
-            self._training[ticket], self._epochs[ticket] = run, report.epoch
-            self._done += run.work_per_epoch
-            self._left -= run.work_per_epoch
-        if not self._live and monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            if ticket in self._epochs:
+                run, before = self._runs[ticket], self._epochs[ticket]
+                run.latest[ticket] = report, row
+                self._training[ticket], self._epochs[ticket] = run, report.epoch
+                self._done += run.work_per_epoch
+                # A member may start from a checkpoint, or go back to one.
+                self._left -= (report.epoch - before) * run.work_per_epoch
+        if run and not self._live and monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = monotonic()
             line = f"{self._standing()}: {', '.join(run.cells())}"
             self._console.print(cell(line), soft_wrap=True)
 
     def finish(self, ticket: int) -> None:
-        run = self._training.pop(ticket, self._runs[ticket])
-        self._left -= (run.epochs - self._epochs[ticket]) * run.work_per_epoch
+        if ticket in self._epochs:
+            run = self._training.pop(ticket, self._runs[ticket])
+            self._left -= (run.epochs - self._epochs.pop(ticket)) * run.work_per_epoch
 
     def _standing(self) -> str:
         if not self._done:

@@ -24,6 +24,15 @@ class BestEpoch:
     def keep(self, members: np.ndarray) -> None:
         self._best, self.epoch = self._best[members], self.epoch[members]
 
+    @property
+    def state(self) -> np.ndarray:
+        """(members, 2)"""
+        return np.column_stack([self._best, self.epoch])
+
+    @state.setter
+    def state(self, values: np.ndarray) -> None:
+        self._best, self.epoch = values[:, 0].copy(), values[:, 1].astype(int)
+
 
 class CrossFit:
     """Each half of the validation rows, as scored at the epoch that was best on the other half.
@@ -36,11 +45,11 @@ class CrossFit:
         self._metric = metric
         self.outcome = first.of_members(np.arange(len(first.loss)))
         self._halves = _halves(first)
-        self._choices = [BestEpoch(metric, len(first.loss)) for _ in self._halves]
+        self.choices = [BestEpoch(metric, len(first.loss)) for _ in self._halves]
 
     def offer(self, epoch: int, outcome: Outcome) -> None:
         for choice, judge, scored in zip(
-            self._choices, self._halves, self._halves[::-1], strict=True
+            self.choices, self._halves, self._halves[::-1], strict=True
         ):
             cells = np.ix_(choice.offer(epoch, self._metric(outcome.of_rows(judge))), scored)
             self.outcome.loss[cells] = outcome.loss[cells]
@@ -48,7 +57,7 @@ class CrossFit:
 
     def keep(self, members: np.ndarray) -> None:
         self.outcome = self.outcome.of_members(members)
-        for choice in self._choices:
+        for choice in self.choices:
             choice.keep(members)
 
 

@@ -1,10 +1,10 @@
 """Reading and writing one run's files. None of them can hold code."""
 
+import csv
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load, save
+from safetensors.numpy import load
 
+from regbench.core.arrays import by_prefix, packed
 from regbench.core.errors import InputError
 from regbench.core.files import replace_files, replace_with_link
 from regbench.core.metrics import Outcome
@@ -26,6 +27,7 @@ SUMMARY, CONFIG, METRICS = "summary.json", "config.yaml", "metrics.csv"
 WEIGHTS, SCORES = "weights.safetensors", "scores.safetensors"
 COEFFICIENTS, DIAGNOSIS = "coefficients.csv", "diagnosis.json"
 CURVES, AUGMENTED, FIT, PATHS = "curves.png", "augmented.png", "fit.png", "paths.png"
+_WRITTEN_UNDER_LOCK = (SUMMARY, CONFIG, METRICS, WEIGHTS, SCORES, COEFFICIENTS)
 
 
 class UnreadableRun(InputError):
@@ -43,12 +45,18 @@ def folder_name(title: str, run_hash: str) -> str:
 class RunFolder:
     path: Path
 
-    def lock(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def lock(self) -> Iterator[None]:
         """Held from reading a run to writing it, so that no process undoes another's work."""
         from filelock import FileLock
 
+        is_new = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / ".lock")
+        with FileLock(self.path / ".lock"):
+            for name in () if is_new else _WRITTEN_UNDER_LOCK:
+                for draft in self.path.glob(f".{name}.*"):
+                    draft.unlink(missing_ok=True)
+            yield
 
     def summary(self) -> Summary:
         if not self.path.is_dir():
@@ -69,10 +77,10 @@ class RunFolder:
     def outcomes(self, summary: Summary) -> dict[str, dict[str, Outcome]]:
         """Each sound member's per-row scores, by its key and then by part."""
         with self._reading(SCORES) as path:
-            arrays = _by_prefix(load(path.read_bytes()))
+            arrays = by_prefix(load(path.read_bytes()))
             return {
                 member.key: {
-                    part: Outcome(**_by_prefix(arrays[member.key])[part])
+                    part: Outcome(**by_prefix(arrays[member.key])[part])
                     for part in ("val", "test")
                     if getattr(member, part)
                 }
@@ -86,7 +94,7 @@ class RunFolder:
     def weights(self, summary: Summary) -> tuple[dict[str, dict[str, np.ndarray]], InputFacts]:
         """Each sound member's tensors by its key, and what its inputs are."""
         with self._reading(WEIGHTS) as path, safe_open(path, "numpy") as file:
-            tensors = _by_prefix({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            tensors = by_prefix({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
             facts = InputFacts.model_validate_json((file.metadata() or {}).get("inputs", "{}"))
             return {member.key: tensors[member.key] for member in summary.sound}, facts
 
@@ -107,11 +115,10 @@ class RunFolder:
         config: str,
         members: Sequence[MemberResult],
         extras: dict[str, bytes],
-        extends: bool,
         inputs: InputFacts | None = None,
     ) -> None:
-        """The summary goes last. Everything else is keyed by member, so if the new run `extends`
-        the old one, the old summary stays true until then."""
+        """All is keyed by member. So if the new run has all the old one's, the old summary can be
+        read until the new one goes in last; and if it has only some, the new one can go first."""
         weights: dict[str, np.ndarray] = {}
         scores: dict[str, np.ndarray] = {}
         for member in members:
@@ -122,15 +129,25 @@ class RunFolder:
         files = {
             CONFIG: config.encode(),
             METRICS: history.to_csv(members).encode(),
-            WEIGHTS: _packed(weights, {"inputs": (inputs or InputFacts()).model_dump_json()}),
-            SCORES: _packed(scores),
+            WEIGHTS: packed(weights, {"inputs": (inputs or InputFacts()).model_dump_json()}),
+            SCORES: packed(scores),
             **extras,
             SUMMARY: summary.model_dump_json(indent=1).encode() + b"\n",
         }
+        old, new = self._sound_keys(), {member.key for member in summary.sound}
+        if new < old:
+            files = {SUMMARY: files[SUMMARY]} | files
         replace_files(
             {self.path / name: content for name, content in files.items()},
-            outdated=None if extends else self.path / SUMMARY,
+            outdated=None if old <= new or new < old else self.path / SUMMARY,
         )
+
+    def _sound_keys(self) -> set[str]:
+        if not (self.path / SUMMARY).exists():
+            return set()
+        with suppress(UnreadableRun):
+            return {member.key for member in self.summary().sound}
+        return set()
 
     def file(self, name: str) -> bytes:
         """Empty if it cannot be read. A link could lead to any file of the reader's own."""
@@ -171,18 +188,13 @@ class RunFolder:
             raise UnreadableRun(
                 f"{self.path}: cannot read {name}: {error.strerror or error}"
             ) from None
-        except (ValueError, LookupError, TypeError, SafetensorError, ValidationError):
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            SafetensorError,
+            ValidationError,
+            RecursionError,
+            csv.Error,
+        ):
             raise UnreadableRun(f"{self.path}: {name} is damaged; train the run again") from None
-
-
-def _packed(arrays: dict[str, np.ndarray], metadata: dict[str, str] | None = None) -> bytes:
-    # safetensors writes an array's memory as it lies, whatever its strides.
-    return save({name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata)
-
-
-def _by_prefix(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
-    groups: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for name, array in arrays.items():
-        prefix, _, rest = name.partition("/")
-        groups[prefix][rest] = array
-    return dict(groups)

@@ -1,22 +1,25 @@
 """Where members train, and showing them as they do."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
-import torch
 from rich.console import Console
 
+from regbench.core.errors import TrainingError
+from regbench.core.extras import require
 from regbench.core.metrics import curve_metric
-from regbench.core.results import EpochReport, MemberResult
+from regbench.core.results import EpochReport, Failure, MemberResult, Snapshots
 from regbench.report import terminal
 from regbench.report.progress import Progress, Watched
+from regbench.training.control import Control
 from regbench.training.device import choose_device
-from regbench.training.execute import execute
+from regbench.training.execute import Events, Executor, Local
 from regbench.training.job import Bars, Fit, Member
+from regbench.training.twins import with_twins
 
 Key = TypeVar("Key")
 
@@ -32,14 +35,24 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Engine:
-    device: torch.device
+    executor: Executor
     console: Console
 
     @classmethod
-    def of(cls, device: str, progress: bool) -> "Engine":
+    @contextmanager
+    def of(cls, device: str, cluster: str | None, progress: bool) -> Iterator["Engine"]:
         console = terminal.console(stderr=True)
         console.quiet = not progress
-        return cls(choose_device(device), console)
+        if cluster is None:
+            yield cls(Local(choose_device(device)), console)
+            return
+        require("cluster", "--cluster", "distributed")
+        from regbench.training.cluster.executor import cluster_at
+
+        with cluster_at(
+            cluster, device, lambda text: console.print(terminal.cell(text))
+        ) as executor:
+            yield cls(executor, console)
 
     def say(self, text: str, style: str = "") -> None:
         if not self.console.quiet:
@@ -52,24 +65,29 @@ class Engine:
             self.say(f"warning: {caution}", "yellow")
 
     def train(
-        self, members: Sequence[Member], titles: Mapping[int, str], deadline: float | None = None
-    ) -> Iterator[tuple[int, MemberResult]]:
-        """Each result as it comes, with its ticket. At the deadline the rest are given up."""
-        runs: dict[str, Watched] = {}
-        for member in members:
-            if (title := titles[member.ticket]) not in runs:
-                runs[title] = _watched(title, member.fit)
-        watched = {member.ticket: runs[titles[member.ticket]] for member in members}
-        with (
-            Progress(self.console, watched) as shown,
-            closing(execute(members, self.device)) as events,
-        ):
+        self,
+        members: Sequence[Member],
+        titles: Mapping[int, str],
+        run: Callable[[Sequence[Member]], Events] | None = None,
+        deadline: float | None = None,
+    ) -> Iterator[tuple[int, MemberResult | Failure]]:
+        """Each result as it comes, with its ticket. Members with a title are shown, and at the
+        deadline the rest are given up."""
+        shown = [member for member in members if member.ticket in titles]
+        runs = {titles[member.ticket]: member.fit for member in shown}
+        watched = {title: _watched(title, fit) for title, fit in runs.items()}
+        progress = Progress(self.console, {m.ticket: watched[titles[m.ticket]] for m in shown})
+        run = run or (lambda everyone: self.executor.run(self.executor.plan(everyone), Control()))
+        with progress, closing(with_twins(members, run)) as events:
             for event in events:
                 if isinstance(event, EpochReport):
-                    shown.advance(event)
-                else:
-                    for ticket, result in event.items():
-                        shown.finish(ticket)
+                    progress.advance(event)
+                elif not isinstance(event, Snapshots):
+                    ended = (
+                        event if isinstance(event, dict) else dict.fromkeys(event.tickets, event)
+                    )
+                    for ticket, result in ended.items():
+                        progress.finish(ticket)
                         yield ticket, result
                 if deadline is not None and monotonic() > deadline:
                     return
@@ -79,11 +97,12 @@ class Engine:
     ) -> dict[int, MemberResult]:
         """By their places in the list."""
         members = [Member(place, *trial[1:]) for place, trial in enumerate(trials)]
-        titles = {place: trial.title for place, trial in enumerate(trials)}
-        return {
-            ticket: replace(result, tensors={})
-            for ticket, result in self.train(members, titles, deadline)
-        }
+        titles, found = {place: trial.title for place, trial in enumerate(trials)}, {}
+        for ticket, result in self.train(members, titles, deadline=deadline):
+            if isinstance(result, Failure):
+                raise TrainingError(f"{titles[ticket]}: {result.cause}")
+            found[ticket] = replace(result, tensors={})
+        return found
 
     def try_all(self, plan: Mapping[Key, Sequence[Trial]]) -> dict[Key, list[MemberResult]]:
         found = self.try_out([trial for trials in plan.values() for trial in trials])

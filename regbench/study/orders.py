@@ -1,8 +1,8 @@
 """Which members each run folder is waiting for, and saving it once they have come."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -10,22 +10,48 @@ from pathlib import Path
 
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.grouping import group_by
-from regbench.core.results import MemberResult
+from regbench.core.results import Failure, MemberResult, member_key
+from regbench.core.signals import deferred
+from regbench.core.wording import counted, listed
+from regbench.store.claims import claimed, wait_a_moment
 from regbench.store.folder import RunFolder, folder_name
 from regbench.store.summary import Summary
+from regbench.study.checkpoints import Checkpoints
 from regbench.study.engine import Engine
 from regbench.study.prepare import Run
 from regbench.study.record import Recorder, latest_hashes, saved_members
-from regbench.training.job import Member
+from regbench.training.job import Fit, Member
+
+MAX_MEMBERS = 1_000_000
 
 
 @dataclass(eq=False)
 class Order:
     run: Run
     folder: RunFolder
+    seeds: set[int]
     summary: Summary | None = None
-    tickets: set[int] = field(default_factory=set)
-    arrived: list[MemberResult] = field(default_factory=list)
+    missing: set[str] = field(default_factory=set)
+    """Members' keys."""
+    was_trained: bool = False
+    failure: str | None = None
+
+    @property
+    def keys(self) -> dict[str, tuple[Fit, int]]:
+        return {
+            f"{self.run.hash}/{member_key(seed, fit.rows.fold)}": (fit, seed)
+            for fit in self.run.fits
+            for seed in sorted(self.seeds)
+        }
+
+    def look(self, fresh: bool) -> None:
+        if fresh:
+            # It raises if a newer regbench wrote this folder.
+            saved_members(self.folder)
+        self.summary, saved = (None, []) if fresh else saved_members(self.folder)
+        # A damaged run gets all its members back, also those that this config does not ask for.
+        self.seeds.update(member.seed for member in (self.summary.members if self.summary else ()))
+        self.missing = self.keys.keys() - {f"{self.run.hash}/{m.summary.key}" for m in saved}
 
 
 @contextmanager
@@ -47,59 +73,124 @@ def writing_to(out: Path) -> Iterator[Path]:
 
 
 class Orders:
-    """A member that several folders want is trained once."""
+    """A member that several folders want is trained once, as is one that several processes do."""
 
     def __init__(self, runs: Sequence[Run], out: Path, fresh: bool = False) -> None:
-        self._out, self._fresh, self._started = out, fresh, datetime.now(UTC)
-        self.all: list[Order] = []
-        members: dict[tuple[str, int, int | None], Member] = {}
-        for name, alike in group_by(runs, lambda run: folder_name(run.title, run.hash)).items():
-            order = Order(alike[0], RunFolder(out / name))
-            order.summary, saved = (None, []) if fresh else saved_members(order.folder)
-            done = {(member.summary.seed, member.summary.fold) for member in saved}
-            seeds = {seed for run in alike for seed in run.config.seeds}
-            # A damaged run gets all its members back, also those that this config does not ask for.
-            seeds.update(member.seed for member in (order.summary.members if order.summary else ()))
-            for fit in order.run.fits:
-                for seed in sorted(seeds):
-                    if (seed, fit.rows.fold) not in done:
-                        key = (order.run.hash, seed, fit.rows.fold)
-                        member = members.setdefault(key, Member(len(members), fit, seed))
-                        order.tickets.add(member.ticket)
-            self.all.append(order)
-        self.members = list(members.values())
+        self.out, self._fresh, self._started = out, fresh, datetime.now(UTC)
+        if (members := sum(len(run.fits) * len(run.config.seeds) for run in runs)) > MAX_MEMBERS:
+            raise InputError(
+                f"this makes {members:,} members and the limit is {MAX_MEMBERS:,}; use fewer "
+                "seeds, folds or swept values"
+            )
+        self.all = [
+            Order(alike[0], RunFolder(out / name), {s for run in alike for s in run.config.seeds})
+            for name, alike in group_by(runs, lambda run: folder_name(run.title, run.hash)).items()
+        ]
+        for order in self.all:
+            order.look(fresh)
+
+    @property
+    def missing(self) -> set[str]:
+        return {key for order in self.all for key in order.missing}
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {key: order.run.title for order in self.all for key in order.missing}
+
+    @property
+    def failures(self) -> list[str]:
+        def cause(order: Order) -> str | None:
+            if order.summary and not order.summary.sound and not order.failure:
+                return "every member diverged; lower training.lr or set training.clip_norm"
+            return order.failure
+
+        failed = group_by(self.all, cause)
+        return [
+            f"{listed([o.run.title for o in own])}: {why}" for why, own in failed.items() if why
+        ]
+
+    def members(self, keys: Collection[str]) -> list[Member]:
+        everyone = {
+            key: own for order in self.all for key, own in order.keys.items() if key in keys
+        }
+        return [Member(n, *own, key=key) for n, (key, own) in enumerate(everyone.items())]
 
     def fill(self, engine: Engine) -> None:
-        """Train what is missing, and save each run as soon as it has all of its own."""
-        recorder = Recorder(engine.device, self._started, self._fresh)
+        """Train what is missing, and wait for what another process has begun."""
+        recorder, has_said = Recorder(engine.executor.name, self._started, self._fresh), False
         self._refresh(recorder)
-        waiting = group_by(
-            ((t, order) for order in self.all for t in order.tickets), lambda p: p[0]
-        )
-        titles = {ticket: pairs[0][1].run.title for ticket, pairs in waiting.items()}
-        for ticket, result in engine.train(self.members, titles):
-            for _, order in waiting[ticket]:
-                order.arrived.append(result)
-                if len(order.arrived) == len(order.tickets):
-                    order.summary = recorder.save(order.run, order.folder, order.arrived)
-                    order.arrived.clear()
+        waiting = self.all
+        while waiting:
+            with claimed(self.out, {order.run.hash for order in waiting}) as claim:
+                mine = [order for order in waiting if order.run.hash in claim.hashes]
+                for order in mine:
+                    if order.missing and not self._fresh:
+                        order.look(fresh=False)
+                if mine:
+                    self._train(mine, claim.owner, engine, recorder)
+            waiting = [o for o in waiting if o.run.hash not in claim.hashes and o.missing]
+            if waiting:
+                if not has_said:
+                    engine.say(
+                        f"Waiting for another process, which has {counted(len(waiting), 'run')}"
+                    )
+                has_said = True
+                wait_a_moment()
         self._draw_sweeps()
+
+    def _train(self, orders: list[Order], owner: str, engine: Engine, recorder: Recorder) -> None:
+        """Each run is saved as soon as it has all its members."""
+        wanting = group_by(
+            ((key, order) for order in orders for key in order.missing), lambda p: p[0]
+        )
+        wanted = [key for order in orders for key in order.keys]
+        checkpoints = Checkpoints(self.out, owner, wanted, wanting, self._fresh)
+        if begun := checkpoints.begun:
+            engine.say(f"Resuming {counted(begun, 'member')} from a checkpoint")
+        members = self.members(checkpoints.company) if wanting else []
+        titles = {m.ticket: wanting[m.key][0][1].run.title for m in members if m.key in wanting}
+        arrived: dict[Order, list[MemberResult]] = {order: [] for order in orders}
+
+        def pause() -> None:
+            checkpoints.control.pausing.set()
+            if not engine.console.quiet:
+                # A handler may have interrupted the console, which it must not enter again.
+                os.write(2, b"\nSaving a checkpoint when this epoch ends; again to stop at once\n")
+
+        with deferred(pause), closing(checkpoints):
+            for ticket, result in engine.train(
+                members, titles, partial(checkpoints.run, engine.executor)
+            ):
+                for _, order in wanting.get(members[ticket].key, ()):
+                    if isinstance(result, Failure):
+                        order.failure = result.cause
+                        continue
+                    arrived[order].append(result)
+                    if len(arrived[order]) == len(order.missing):
+                        order.summary = recorder.save(order.run, order.folder, arrived.pop(order))
+                        order.was_trained = True
+                        checkpoints.saved(
+                            key
+                            for key in order.missing
+                            if all(o.was_trained for _, o in wanting[key])
+                        )
 
     def _refresh(self, recorder: Recorder) -> None:
         """A finished run is saved again only for another metric, or when an edit of its model has
         been undone, so that it counts as the newest again."""
-        latest = cache(partial(latest_hashes, self._out))
+        latest = cache(partial(latest_hashes, self.out))
         for order in self.all:
             run, summary = order.run, order.summary
-            if summary and not order.tickets:
+            if summary and not order.missing:
                 is_custom = run.fits[0].setup.layout.is_foreign
                 is_superseded = is_custom and latest().get(run.setting, run.hash) != run.hash
                 if is_superseded or summary.metric != run.config.metric:
                     order.summary = recorder.save(run, order.folder, [])
 
     def _draw_sweeps(self) -> None:
-        for sweep, alike in group_by(self.all, lambda order: order.run.request.sweep).items():
-            if sweep is not None and any(o.tickets or not o.folder.has_curves for o in alike):
+        whole = [order for order in self.all if order.summary and not order.failure]
+        for sweep, alike in group_by(whole, lambda order: order.run.request.sweep).items():
+            if sweep is not None and any(o.was_trained or not o.folder.has_curves for o in alike):
                 from regbench.study.pictures import Saved, of_sweep
 
                 pictures = of_sweep([Saved(o.run, o.summary, o.folder) for o in alike if o.summary])

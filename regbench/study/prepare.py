@@ -32,7 +32,7 @@ class Run:
     def config(self) -> Config:
         return self.fits[0].config
 
-    @property
+    @cached_property
     def title(self) -> str:
         return f"{self.config.name} {self.request.label}".strip()
 

@@ -42,7 +42,7 @@ def latest_hashes(out: Path) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Recorder:
-    device: torch.device
+    device: str
     started: datetime
     fresh: bool
     _previews: dict[Hashable, bytes] = field(default_factory=dict)
@@ -64,9 +64,7 @@ class Recorder:
                 encoding=data.encoding,
                 white=run.fits[0].rows.scaling.white,
             )
-            folder.write(
-                summary, config, members, self._extras(run, summary, members), bool(earlier), inputs
-            )
+            folder.write(summary, config, members, self._extras(run, summary, members), inputs)
         return summary
 
     def _extras(
@@ -85,7 +83,7 @@ class Recorder:
         return files
 
     def _summary(self, run: Run, members: Sequence[MemberResult]) -> Summary:
-        config, is_gpu = run.config, self.device.type == "cuda"
+        config = run.config
         methods = {
             f"{section}.{method.key}": method.intensity for section, method in config.methods()
         }
@@ -111,7 +109,7 @@ class Recorder:
                 "numpy": np.__version__,
                 "python": platform.python_version(),
             },
-            device=torch.cuda.get_device_name(self.device) if is_gpu else "cpu",
+            device=self.device,
             asked=self.started,
             timing=Timing.since(self.started),
             members=[member.summary for member in members],

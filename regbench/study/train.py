@@ -9,15 +9,17 @@ from rich.console import Console
 from regbench.config.load import Overrides, Source, load
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.extras import require
+from regbench.core.grouping import group_by
 from regbench.core.memory import sparing_the_collector
-from regbench.core.wording import counted, listed
+from regbench.core.wording import counted
 from regbench.report import run_summary, solutions
 from regbench.store.summary import Summary
 from regbench.study.coefficients import mean_coefficients
+from regbench.study.dry_run import show_plan
 from regbench.study.engine import Engine
 from regbench.study.header import show_header
 from regbench.study.orders import Order, Orders, writing_to
-from regbench.study.prepare import prepare
+from regbench.study.prepare import Run, prepare
 from regbench.study.tensorboard import write_events
 
 
@@ -28,40 +30,55 @@ def train(
     set: Overrides = (),
     out: str | os.PathLike[str] = "runs",
     device: str = "auto",
+    cluster: str | None = None,
+    shard: tuple[int, int] | None = None,
     fresh: bool = False,
+    dry_run: bool = False,
     tensorboard: bool = False,
     progress: bool = True,
 ) -> list[Path]:
     """Train configs, given as files or as dicts, and return their run folders.
 
-    `set` holds overrides: `{"training.epochs": 20}` or `["training.epochs=20"]`. Raises
-    `InputError` before any training, and `TrainingError` if a run has no sound member.
+    `set` holds overrides: `{"training.epochs": 20}` or `["training.epochs=20"]`. `cluster` is a
+    Dask scheduler's address or `local`, and `shard` (I, N) takes every Nth run. Raises `InputError`
+    before any training, and at the end `TrainingError` if a run failed or has no sound member.
     """
     sources = [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs)
     if not sources:
         raise InputError("there is no config to train; give a YAML file or a dict")
     if tensorboard:
         require("tensorboard", "--tensorboard", "tensorboard")
-    engine = Engine.of(device, progress)
     runs = prepare(load(sources, [set] if isinstance(set, str) else set))
-    with writing_to(Path(out)) as folder:
-        orders = Orders(runs, folder, fresh)
-        if progress:
+    orders = Orders(runs if shard is None else _share(runs, *shard), Path(out), fresh)
+    with Engine.of(device, cluster, progress) as engine:
+        if progress and orders.all:
             show_header([order.run for order in orders.all], _plan(orders, engine), engine.console)
-        engine.warn(caution for run in runs for caution in run.cautions())
-        orders.fill(engine)
-        for order in orders.all:
-            if tensorboard and order.summary:
-                write_events(order.folder, order.summary)
+        engine.warn(caution for order in orders.all for caution in order.run.cautions())
+        if dry_run:
+            show_plan(orders, engine)
+            return [order.folder.path for order in orders.all]
+        with writing_to(orders.out):
+            orders.fill(engine)
+            whole = [order for order in orders.all if not order.failure]
+            for order in whole:
+                if tensorboard and order.summary:
+                    write_events(order.folder, order.summary)
 
-    summaries = [order.summary for order in orders.all if order.summary]
-    if progress:
-        _show_results(orders.all, summaries, engine.console)
-    folders = [order.folder.path for order in orders.all]
-    if failed := [summary.title for summary in summaries if not summary.sound]:
-        advice = "lower training.lr or set training.clip_norm"
-        raise TrainingError(f"every member of {listed(failed)} diverged; {advice}", folders)
+    summaries = [order.summary for order in whole if order.summary]
+    if progress and whole:
+        _show_results(whole, summaries, engine.console)
+    folders = [order.folder.path for order in whole]
+    if failures := orders.failures:
+        raise TrainingError("\n".join(failures), folders)
     return folders
+
+
+def _share(runs: list[Run], shard: int, shards: int) -> list[Run]:
+    """0 stands for N, so job arrays may count from either."""
+    if not 0 <= shard <= shards or shards < 1:
+        raise InputError(f"--shard {shard}/{shards}: expected I/N with I from 1 to N, as in 2/8")
+    alike = list(group_by(runs, lambda run: run.hash).values())
+    return [run for same in alike[(shard - 1) % shards :: shards] for run in same]
 
 
 def _show_results(orders: list[Order], summaries: list[Summary], console: Console) -> None:
@@ -74,8 +91,8 @@ def _show_results(orders: list[Order], summaries: list[Summary], console: Consol
 
 
 def _plan(orders: Orders, engine: Engine) -> str:
-    finished = sum(not order.tickets for order in orders.all)
+    finished = sum(not order.missing for order in orders.all)
     runs = counted(len(orders.all), "run") + (f" ({finished:,} already done)" if finished else "")
-    if not orders.members:
+    if not orders.missing:
         return f"{runs}; nothing to train, unless you pass --fresh"
-    return f"{runs}, {counted(len(orders.members), 'member')} to train on {engine.device}"
+    return f"{runs}, {counted(len(orders.missing), 'member')} to train on {engine.executor}"

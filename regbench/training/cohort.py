@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from regbench.core.arrays import Arrays, by_prefix
 from regbench.core.metrics import Outcome, metrics_for
 from regbench.core.results import EpochReport, MemberResult, MemberSummary
 from regbench.data.partition import Partition
@@ -74,6 +75,46 @@ class Cohort:
         self._cross_fit: CrossFit | None = None
         if self._stopping:
             self._best = BestEpoch(metric_of(self._stopping.kept_by), len(members))
+        if members[0].resume is not None:
+            self._restore([by_prefix(member.resume or {}) for member in members], stored)
+
+    def snapshots(self, epoch: int) -> dict[Member, Arrays]:
+        arrays = {f"curves/{name}": curve[:, :epoch].copy() for name, curve in self._curves.items()}
+        arrays |= {f"kept/{n}": t.to("cpu", copy=True).numpy() for n, t in self._kept.items()}
+        if self._stopping:
+            arrays["best/all"] = self._best.state
+        if cross_fit := self._cross_fit:
+            arrays |= {f"best/{half}": one.state for half, one in enumerate(cross_fit.choices)}
+            arrays |= {
+                f"cross/{n}": getattr(cross_fit.outcome, n).copy() for n in ("loss", "prediction")
+            }
+        return {
+            m: {n: a[row, ...] for n, a in arrays.items()} for row, m in enumerate(self.members)
+        }
+
+    def _restore(self, saved: Sequence[dict[str, Arrays]], stored: Stored) -> None:
+        def stacked(part: str) -> Arrays:
+            # The facts of a Bayesian member are NaN for the others.
+            like = {name: array for own in saved for name, array in own.get(part, {}).items()}
+            return {
+                name: np.stack(
+                    [own[part][name] if name in own[part] else array * np.nan for own in saved]
+                )
+                for name, array in like.items()
+            }
+
+        self._curves, best = stacked("curves"), stacked("best")
+        self._kept = {n: torch.from_numpy(a).to(stored.device) for n, a in stacked("kept").items()}
+        if self._stopping:
+            self._best.state = best["all"]
+        if self._stopping and (scores := stacked("cross")):
+            rows, units = self._fit.rows.val, self._fit.rows.units
+            outcome = Outcome(
+                rows, self._fit.rows.y[rows], **scores, units=None if units is None else units[rows]
+            )
+            self._cross_fit = CrossFit(metric_of(self._stopping.kept_by), outcome)
+            for half, choice in enumerate(self._cross_fit.choices):
+                choice.state = best[str(half)]
 
     def end_epoch(
         self, epoch: int, weights: Weights, ended: Mapping[Member, str]
@@ -186,4 +227,5 @@ def _of_members(weights: Weights, rows: np.ndarray) -> Weights:
 
 def _copy_members(source: Weights, target: Weights, rows: np.ndarray) -> None:
     for name, tensor in _of_members(source, rows).items():
-        target[name][torch.from_numpy(rows)] = tensor
+        if name in target:
+            target[name][torch.from_numpy(rows)] = tensor

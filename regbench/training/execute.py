@@ -1,76 +1,102 @@
 """Running planned stacks on this machine, each in a thread."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cache, partial
 from queue import Queue
-from threading import Event as Flag
+from threading import Semaphore
+from typing import Protocol
 
 import torch
 from threadpoolctl import threadpool_limits
 
-from regbench.core.errors import TrainingError
 from regbench.core.memory import keep_freed_memory
-from regbench.core.results import Event
+from regbench.core.results import EpochReport, Event
 from regbench.data.dataset import Dataset
-from regbench.training.device import Stored
+from regbench.training.control import Control
+from regbench.training.device import Stored, device_name
 from regbench.training.job import Job, Member
-from regbench.training.loop import train_stack
-from regbench.training.plan import plan
+from regbench.training.plan import Rounds, plan
+from regbench.training.recovery import run_job
+
+_MOST_EVENTS_WAITING = 8
+Events = Generator[Event, None, None]
+"""In the caller's thread. Closing it cancels."""
 
 
-def execute(members: Sequence[Member], device: torch.device) -> Generator[Event, None, None]:
-    """Train the members, and yield what happens in the caller's thread. Closing it cancels."""
-    cores = torch.get_num_threads()
-    keep_freed_memory()
-    stored = cache(partial(Stored, device=device))
-    try:
-        for jobs in plan(members, device, cores):
-            solvers = {job.members[0].fit.solver for job in jobs}
-            # NumPy's BLAS has threads of its own, which would fight PyTorch's for the cores.
-            threads = jobs[0].threads if solvers == {"exact"} else 1
-            with nullcontext() if solvers == {"gradient"} else threadpool_limits(threads, "blas"):
-                yield from _side_by_side(jobs, stored, cores)
-    except (RuntimeError, MemoryError) as error:
-        # PyTorch has no exception of its own for the host's memory.
-        is_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
-        if not is_memory and "can't allocate memory" not in str(error):
-            raise
-        raise TrainingError(
-            f"out of memory on {device}; use a smaller model or training.batch_size"
-        ) from error
-    finally:
-        torch.set_num_threads(cores)
+class Executor(Protocol):
+    @property
+    def name(self) -> str:
+        """Of the hardware, for a run's summary."""
+
+    def plan(self, members: Sequence[Member]) -> Rounds: ...
+
+    def run(self, rounds: Rounds, control: Control) -> Events: ...
+
+
+@dataclass(frozen=True)
+class Local:
+    device: torch.device
+
+    def __str__(self) -> str:
+        return str(self.device)
+
+    @property
+    def name(self) -> str:
+        return device_name(self.device)
+
+    def plan(self, members: Sequence[Member]) -> Rounds:
+        return plan(members, self.device, torch.get_num_threads())
+
+    def run(self, rounds: Rounds, control: Control) -> Events:
+        cores, stored = torch.get_num_threads(), cache(partial(Stored, device=self.device))
+        keep_freed_memory()
+        try:
+            for jobs in filter(None, rounds):
+                solvers = {job.members[0].fit.solver for job in jobs}
+                # NumPy's BLAS has threads of its own, which would fight PyTorch's for the cores.
+                threads = jobs[0].threads if solvers == {"exact"} else 1
+                # A GPU takes one stack at a time, also where a checkpoint has cut one in two.
+                workers = cores if self.device.type == "cpu" and _can_share(jobs) else 1
+                with (
+                    nullcontext() if solvers == {"gradient"} else threadpool_limits(threads, "blas")
+                ):
+                    yield from _side_by_side(jobs, stored, workers, control)
+        finally:
+            torch.set_num_threads(cores)
+
+
+def _can_share(jobs: list[Job]) -> bool:
+    return not any(job.members[0].fit.setup.layout.draws_for_itself for job in jobs)
 
 
 def _side_by_side(
-    jobs: list[Job], stored: Callable[[Dataset], Stored], cores: int
+    jobs: list[Job], stored: Callable[[Dataset], Stored], workers: int, control: Control
 ) -> Iterator[Event]:
+    # Results must not pile up faster than they are saved.
     events: Queue[Event | Future[None]] = Queue()
-    cancelled = Flag()
-
-    def stop_if_cancelled() -> None:
-        if cancelled.is_set():
-            raise CancelledError
+    room = Semaphore(_MOST_EVENTS_WAITING)
 
     def work(job: Job) -> None:
-        torch.set_num_threads(job.threads)
-        # Decayed weights and moments become denormal, which is many times slower on some CPUs.
-        torch.set_flush_denormal(True)
-        inputs = stored(job.members[0].fit.data)
-        with torch.cuda.device(inputs.device) if inputs.is_cuda else nullcontext():
-            for event in train_stack(job, inputs, stop_if_cancelled):
-                events.put(event)
+        for event in run_job(job, stored, control):
+            while not isinstance(event, EpochReport) and not room.acquire(timeout=0.1):
+                control.check_in()
+            events.put(event)
 
-    pool = ThreadPoolExecutor(max_workers=cores)
+    pool = ThreadPoolExecutor(max_workers=workers)
     try:
         for job in jobs:
             pool.submit(work, job).add_done_callback(events.put)
         for _ in jobs:
             while not isinstance(event := events.get(), Future):
                 yield event
+                if not isinstance(event, EpochReport):
+                    room.release()
             event.result()
+    except BaseException:
+        control.cancelled.set()
+        raise
     finally:
-        cancelled.set()
         pool.shutdown(cancel_futures=True)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from regbench.config.schema import Config
+from regbench.core.arrays import Arrays
 from regbench.core.draws import Stream
 from regbench.core.setup import Parameter, Setup
 from regbench.data.dataset import Dataset
@@ -28,10 +29,6 @@ class Fit:
     data: Dataset
     rows: Partition
     network: Network
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A network holds closures or the user's module, so it is built anew on arrival."""
-        return _rebuilt, (self.config, self.data, self.rows)
 
     @cached_property
     def setup(self) -> Setup:
@@ -142,10 +139,6 @@ class Fit:
         return self.data, self.network, training.optimizer, training.precision, self.batch, length
 
 
-def _rebuilt(config: Config, data: Dataset, rows: Partition) -> Fit:
-    return Fit(config, data, rows, config.model.build(rows.scaling.shape(data), data.outputs))
-
-
 Bars = tuple[tuple[int, str, float], ...]
 """A member is given up after that epoch, unless that curve has been down to that value."""
 
@@ -157,6 +150,10 @@ class Member:
     fit: Fit
     seed: int
     bars: Bars = ()
+    key: str = ""
+    """Its name in checkpoints."""
+    resume: Arrays | None = None
+    """A snapshot to go on from. Those of one stack are of one epoch."""
 
     @property
     def stream(self) -> Stream:

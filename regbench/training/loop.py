@@ -1,43 +1,34 @@
 """The training loop. There is no other: a single model is a stack of one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
+from time import monotonic
 
 import numpy as np
 
 from regbench.core.grouping import group_by
-from regbench.core.results import Event
+from regbench.core.results import Event, Snapshots
 from regbench.training.cohort import Cohort, Watch
+from regbench.training.control import CHECKPOINT_SHARE, Control
 from regbench.training.device import Stored
-from regbench.training.job import Job, Member
+from regbench.training.job import Job
 from regbench.training.solvers.exact import solve_exactly
 from regbench.training.solvers.marquardt import Marquardt
-from regbench.training.solvers.twins import with_twins
 from regbench.training.stack import Stack
 from regbench.training.state import Trainer
 
 
-def train_stack(
-    job: Job, stored: Stored, check_in: Callable[[], None] = lambda: None
-) -> Iterator[Event]:
+def train_stack(job: Job, stored: Stored, control: Control) -> Iterator[Event]:
     """Train a job's members on the device that `stored` serves."""
-    solver = job.members[0].fit.solver
-    if solver == "exact":
-        return solve_exactly(job, stored, check_in)
-    if solver == "lm":
-        return with_twins(
-            job.members, lambda members: _epochs(Marquardt, members, stored, check_in)
-        )
-    return _epochs(Stack, job.members, stored, check_in)
-
-
-def _epochs(
-    kind: type[Trainer], members: Sequence[Member], stored: Stored, check_in: Callable[[], None]
-) -> Iterator[Event]:
-    stack = kind.start(members, stored)
-    cohorts = [Cohort(alike, stored) for alike in group_by(members, Watch.of).values()]
-    for epoch in count(1):
-        stack.train_epoch(epoch, check_in)
+    first = job.members[0]
+    if first.fit.solver == "exact":
+        yield from solve_exactly(job, stored, control)
+        return
+    stack = (Marquardt if first.fit.solver == "lm" else Stack).start(job.members, stored)
+    cohorts = [Cohort(members, stored) for members in group_by(job.members, Watch.of).values()]
+    last_snapshot, cost = monotonic(), 0.0
+    for epoch in count(int(first.resume["epoch"]) + 1 if first.resume else 1):
+        stack.train_epoch(epoch, control.check_in)
         for cohort in cohorts:
             # A member that diverges overflows, and is marked for it.
             with np.errstate(all="ignore"):
@@ -55,3 +46,23 @@ def _epochs(
         training = {member for cohort in cohorts for member in cohort.members}
         if len(training) < len(stack.members) * (0.75 if stored.is_cuda else 1):
             stack = stack.only([member for member in stack.members if member in training])
+        if control.seconds is None:
+            continue
+        now, is_pausing = monotonic(), control.pausing.is_set()
+        if is_pausing or now - last_snapshot >= max(control.seconds, bool(control.seconds) * cost):
+            snapshots = _snapshots(stack, cohorts, epoch)
+            last_snapshot, cost = monotonic(), 2 * (monotonic() - now) / CHECKPOINT_SHARE
+            yield snapshots
+        if is_pausing:
+            return
+
+
+def _snapshots(stack: Trainer, cohorts: Sequence[Cohort], epoch: int) -> Snapshots:
+    trained = stack.snapshots()
+    return Snapshots(
+        {
+            member.ticket: trained[member] | followed | {"epoch": np.array(epoch)}
+            for cohort in cohorts
+            for member, followed in cohort.snapshots(epoch).items()
+        }
+    )

@@ -15,20 +15,30 @@ WORTH_A_THREAD = 4_000_000
 WORTH_A_STACK_PER_CORE = 8_000_000
 
 
-def plan(members: Sequence[Member], device: torch.device, cores: int) -> list[list[Job]]:
-    """Rounds of jobs. The jobs of a round run side by side, as far as there are cores."""
+Rounds = list[list[Job]]
+"""The jobs of a round run side by side, as far as there are cores."""
+
+
+def plan(
+    members: Sequence[Member],
+    device: torch.device,
+    cores: int,
+    free: int | None = None,
+    apart: bool = False,
+) -> Rounds:
+    """`free` is a GPU's memory, if it is elsewhere. Cores `apart` are in other processes."""
     side_by_side: list[tuple[Member, ...]] = []
     in_turn: list[tuple[Member, ...]] = []
     for alike in group_by(members, lambda member: member.fit.shapes).values():
         if alike[0].fit.solver == "exact":
             in_turn.append(tuple(alike))
             continue
-        count = -(-len(alike) // stack_limit(alike[0].fit, device))
+        count = -(-len(alike) // stack_limit(alike[0].fit, device, free))
         # A stack per core is fastest, unless the steps are so short that the threads would
         # mostly wait for Python's lock.
         per_core = min(len(alike), -(-count // cores) * cores)
         can_share = device.type == "cpu" and not alike[0].fit.setup.layout.draws_for_itself
-        if can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores:
+        if apart or (can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores):
             side_by_side += _cut(alike, per_core)
         else:
             in_turn += _cut(alike, count)

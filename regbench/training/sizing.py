@@ -22,13 +22,13 @@ def member_bytes(fit: Fit) -> int:
     return fit.dtype.itemsize * (5 * layout.size + 3 * fit.batch * layout.activations)
 
 
-def stack_limit(fit: Fit, device: torch.device) -> int:
+def stack_limit(fit: Fit, device: torch.device, free: int | None = None) -> int:
     """The most members that a stack should have."""
     if not fit.setup.layout.stackable:
         return 1
     if device.type == "cpu":
         return max(1, CPU_STACK_BYTES // member_bytes(fit))
-    free, _ = torch.cuda.mem_get_info(device)
+    free = free or torch.cuda.mem_get_info(device)[0]
     # Each of two graphs has its own activations, and a stack that shrinks is copied.
     return max(1, free // (4 * member_bytes(fit)))
 

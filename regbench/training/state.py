@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from regbench.core.arrays import Arrays, by_prefix
 from regbench.models.network import Weights
 from regbench.training.device import Stored
 from regbench.training.job import Member
@@ -34,7 +35,25 @@ class Trainer:
             dtype = fit.dtype if like.is_floating_point() else like.dtype
             own = [_in_target_units(starts[m.stream][name], name, m).to(dtype) for m in members]
             weights[name] = torch.stack(own).to(stored.device)
-        return cls(members, {"weights": weights}, stored)
+        fresh = cls(members, {"weights": weights}, stored)
+        if members[0].resume is None:
+            return fresh
+        # A method that was not in a member's old stack is off for it, and may start anew.
+        for place, member in enumerate(members):
+            for owner, arrays in by_prefix(by_prefix(member.resume or {})["state"]).items():
+                for name in arrays.keys() & fresh.state.get(owner, {}).keys():
+                    fresh.state[owner][name][place] = torch.from_numpy(arrays[name].copy())
+        return cls(members, fresh.state, stored)
+
+    def snapshots(self) -> dict[Member, Arrays]:
+        arrays = {
+            f"state/{owner}/{name}": tensor.detach().to("cpu", copy=True).numpy()
+            for owner, tensors in self.state.items()
+            for name, tensor in tensors.items()
+        }
+        return {
+            m: {n: a[place, ...] for n, a in arrays.items()} for m, place in self._places.items()
+        }
 
     def only(self, members: Sequence[Member]) -> Self:
         """A stack in which these members go on exactly as they would have here."""

@@ -31,6 +31,7 @@ def diagnose(
     goal: float | None = None,
     out: str | os.PathLike[str] = "runs",
     device: str = "auto",
+    cluster: str | None = None,
     progress: bool = True,
 ) -> Diagnosis:
     """Say whether a config overfits or underfits, and what to do. No test row is scored.
@@ -40,11 +41,11 @@ def diagnose(
     """
     from regbench.report.diagnosis_picture import diagnosis_picture
 
-    engine, variations = Engine.of(device, progress), Variations(config, set, "a diagnosis")
+    variations = Variations(config, set, "a diagnosis")
     base, metric = variations.base, variations.metric
     if goal is not None and not 0 <= goal < (1 if metric.is_share else float("inf")):
         raise InputError(f"--goal is a validation {metric.name}, such as 0.05 for 5%; got {goal:g}")
-    with writing_to(Path(out)) as folder:
+    with Engine.of(device, cluster, progress) as engine, writing_to(Path(out)) as folder:
         show_setup([base], engine.console)
         if len(variations.requests) > 1:
             runs = counted(len(variations.requests), "run")

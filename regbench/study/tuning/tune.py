@@ -45,6 +45,7 @@ def tune(
     set: Overrides = (),
     out: str | os.PathLike[str] = "runs",
     device: str = "auto",
+    cluster: str | None = None,
     progress: bool = True,
 ) -> Tuning:
     """Search for regularizers and their strengths, and train the finalists beside the baseline.
@@ -55,7 +56,7 @@ def tune(
         raise InputError("--trials and --time must be above 0")
     end = None if time is None else monotonic() + time
     overrides = [set] if isinstance(set, str) else set
-    engine, variations = Engine.of(device, progress), Variations(config, overrides, "tuning")
+    variations = Variations(config, overrides, "tuning")
     base = variations.base
     baseline = variations.run(PLAIN, label="baseline")
     if space := search_space(config, overrides):
@@ -64,7 +65,7 @@ def tune(
     if trials is None and time is None:
         trials = USUAL_TRIALS["images" if base.prepared.data.has_images else "table"]
 
-    with writing_to(Path(out)) as folder:
+    with Engine.of(device, cluster, progress) as engine, writing_to(Path(out)) as folder:
         names = listed([setting(key, 0).removesuffix("=0") for key in space], most=20)
         show_setup([base], engine.console, f"a search over {names}")
         engine.warn(base.cautions())
@@ -111,6 +112,8 @@ def _finals(
     engine.say(f"Training {counted(len(runs) - 1, 'finalist')} and the baseline on fresh seeds")
     orders = Orders([run for run, _ in runs.values()], out)
     orders.fill(engine)
+    if failed := [order.failure for order in orders.all if order.failure]:
+        raise TrainingError(failed[0])
 
     folders = [order.folder.path for order in orders.all]
     (finals,) = compare(folders, baseline=folders[0], metric=variations.metric.name).groups

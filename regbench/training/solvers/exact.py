@@ -11,6 +11,7 @@ from regbench.core.results import MemberResult, MemberSummary
 from regbench.regularizers.bayesian import Evidence
 from regbench.regularizers.l1 import L1
 from regbench.regularizers.l2 import L2
+from regbench.training.control import Control
 from regbench.training.device import Inputs, Stored
 from regbench.training.evaluation import Evaluator
 from regbench.training.job import Fit, Job, Member
@@ -21,9 +22,7 @@ Solution = tuple[np.ndarray, str, Evidence | None]
 """(outputs, terms + 1) with the bias last, and how the solver ended."""
 
 
-def solve_exactly(
-    job: Job, stored: Stored, check_in: Callable[[], None]
-) -> Iterator[dict[int, MemberResult]]:
+def solve_exactly(job: Job, stored: Stored, control: Control) -> Iterator[dict[int, MemberResult]]:
     """A lower degree's terms lead the highest one's, so one matrix serves all."""
     widest = max((member.fit for member in job.members), key=lambda fit: fit.setup.layout.size)
     x, y = design(widest, stored).cpu().numpy(), widest.rows.y[widest.rows.train]
@@ -33,10 +32,12 @@ def solve_exactly(
         members = sorted(alike, key=lambda member: -sum(_strengths(member.fit)))
         solve, solutions = solvers(members[0].fit.setup.layout.weights[0].shape[1]), []
         for member in members:
-            check_in()
+            control.check_in()
             with np.errstate(all="ignore"):
                 solutions.append(solve(member.fit))
         yield _results(members, solutions, stored)
+        if control.pausing.is_set():
+            return
 
 
 def design(fit: Fit, stored: Stored) -> torch.Tensor:

@@ -11,8 +11,8 @@ from regbench.training.device import Stored
 from regbench.training.job import Member
 from regbench.training.results import FACT
 from regbench.training.solvers.gauss_newton import Batch
-from regbench.training.solvers.twins import is_twin
 from regbench.training.state import State, Trainer
+from regbench.training.twins import is_twin
 
 # MATLAB's.
 MU, BAYESIAN_MU, LARGEST_MU, SMALLEST_MU = 1e-3, 5e-3, 1e10, 1e-20

@@ -1,0 +1,35 @@
+"""Ctrl-C and SIGTERM."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import current_thread, main_thread
+from typing import Any
+
+
+@contextmanager
+def deferred(on_signal: Callable[[], None]) -> Iterator[None]:
+    """The first signal only calls `on_signal`, and acts once the block has ended. A second acts at
+    once. One that the shell ignores stays ignored."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    usual: dict[int, Any] = {n: signal.getsignal(n) for n in numbers}
+    usual = {n: handler for n, handler in usual.items() if handler not in (signal.SIG_IGN, None)}
+    caught: list[int] = []
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        restore()
+        on_signal()
+
+    for number in usual:
+        signal.signal(number, note)
+    try:
+        yield
+    finally:
+        restore()
+    if caught:
+        signal.raise_signal(caught[0])

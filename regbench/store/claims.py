@@ -1,0 +1,80 @@
+"""Which process is training which runs, so that two of them never do the same work.
+
+A claim is a list of hashes beside a lock that its process holds until it ends or dies.
+"""
+
+import random
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from time import sleep
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from regbench.core.files import replace_files
+
+_PREFIX = ".claim-"
+
+
+@dataclass(frozen=True)
+class Claim:
+    owner: str
+    """Also part of the names of this process's other files."""
+    hashes: set[str]
+
+
+@contextmanager
+def claimed(out: Path, wanted: Collection[str]) -> Iterator[Claim]:
+    """Those of the wanted that nobody else has. They are published before the others' are read
+    again, so of two that claim at once, at least one gives way."""
+    owner = uuid4().hex
+    path = out / f"{_PREFIX}{owner}"
+    try:
+        with FileLock(_lock_of(path)):
+            try:
+                free = set(wanted) - _of_others(out, path)
+                replace_files({path: "\n".join(free).encode()})
+                if taken := free & _of_others(out, path):
+                    replace_files({path: "\n".join(free := free - taken).encode()})
+                yield Claim(owner, free)
+            finally:
+                path.unlink(missing_ok=True)
+    finally:
+        _lock_of(path).unlink(missing_ok=True)
+
+
+def wait_a_moment() -> None:
+    """Of a random length, so that two who both gave way do not meet again."""
+    sleep(random.SystemRandom().uniform(0.05, 0.4))
+
+
+def _of_others(out: Path, own: Path) -> set[str]:
+    hashes: set[str] = set()
+    for path in out.glob(f"{_PREFIX}*"):
+        if path == own or path.suffix:
+            continue
+        with suppress(FileNotFoundError):
+            if _is_alive(path):
+                hashes.update(path.read_text().split())
+    return hashes
+
+
+def _is_alive(claim: Path) -> bool:
+    """What a dead process left half written is removed."""
+    try:
+        with FileLock(_lock_of(claim), timeout=0):
+            owner = claim.name.removeprefix(_PREFIX)
+            for litter in (claim, *claim.parent.glob(f"..*{owner}*")):
+                litter.unlink(missing_ok=True)
+    except Timeout:
+        return True
+    except PermissionError:
+        return False
+    _lock_of(claim).unlink(missing_ok=True)
+    return False
+
+
+def _lock_of(claim: Path) -> Path:
+    return claim.with_name(f"{claim.name}.lock")

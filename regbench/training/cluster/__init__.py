@@ -1,0 +1,1 @@
+"""Stacks as tasks on Dask distributed."""

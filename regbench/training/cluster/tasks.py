@@ -1,0 +1,78 @@
+"""What runs on a worker. The scheduler imports this too, so PyTorch is imported late."""
+
+import pickle
+from concurrent.futures import CancelledError
+from contextlib import nullcontext
+from functools import lru_cache
+from threading import Lock
+from time import monotonic
+from typing import Any
+
+from regbench import __version__
+
+SECONDS_BETWEEN_MESSAGES = 0.5
+_GPU = Lock()
+"""Two threads must not capture CUDA graphs at once."""
+
+
+def version() -> str:
+    from regbench.training.job import NUMERICS
+
+    return f"{__version__} (numerics {NUMERICS})"
+
+
+def describe(device: str) -> dict[str, Any]:
+    import torch
+
+    from regbench.training.device import choose_device, device_name
+
+    chosen = choose_device(device)
+    free = torch.cuda.mem_get_info(chosen)[0] if chosen.type == "cuda" else None
+    return {"version": version(), "name": device_name(chosen), "free": free}
+
+
+def hold(packed: bytes) -> bytes:
+    """As a task's result, data reaches each worker once, and can be had again if one is lost."""
+    return packed
+
+
+def train(
+    job: bytes, data: bytes, name: str, expected: str, device: str, seconds: float | None
+) -> None:
+    """Events go to the queue of that name, in pickled lists. The task's key ends them."""
+    from distributed import Event, Queue, get_worker
+
+    if version() != expected:
+        raise ValueError(
+            f"a worker has regbench {version()}, and this is {expected}; install the same"
+        )
+
+    from regbench.core.memory import keep_freed_memory
+    from regbench.core.results import EpochReport
+    from regbench.training.cluster.shipping import unpack
+    from regbench.training.control import Control
+    from regbench.training.recovery import run_job
+
+    keep_freed_memory()
+    worker, control, (dataset, stored) = get_worker(), Control(seconds), _arrived(data, device)
+    queue, pause, task = Queue(name), Event(name), worker.state.tasks[worker.get_current_task()]
+    waiting, due = list[Any](), monotonic() + SECONDS_BETWEEN_MESSAGES
+    with _GPU if stored.is_cuda else nullcontext():
+        for event in run_job(unpack(job, lambda: dataset), lambda _: stored, control):
+            waiting.append(event)
+            if task.state == "cancelled":
+                raise CancelledError
+            if monotonic() > due and isinstance(event, EpochReport):
+                queue.put(pickle.dumps(waiting))
+                waiting, due = [], monotonic() + SECONDS_BETWEEN_MESSAGES
+                if pause.is_set():
+                    control.pausing.set()
+    queue.put(pickle.dumps([*waiting, task.key]))
+
+
+@lru_cache(maxsize=2)
+def _arrived(data: bytes, device: str) -> tuple[Any, Any]:
+    from regbench.training.device import Stored, choose_device
+
+    dataset = pickle.loads(data)
+    return dataset, Stored(dataset, choose_device(device))
