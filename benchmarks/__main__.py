@@ -4,7 +4,17 @@ import argparse
 
 import torch
 
-from benchmarks import augmentation, convolutions, forecasts, methods, mlps, search, solvers, tables
+from benchmarks import (
+    augmentation,
+    convolutions,
+    forecasts,
+    methods,
+    mlps,
+    scale,
+    search,
+    solvers,
+    tables,
+)
 from regbench.core.memory import keep_freed_memory
 from regbench.training.device import choose_device
 
@@ -16,6 +26,7 @@ PARTS = {
     "tables": tables,
     "solvers": solvers,
     "search": search,
+    "scale": scale,
     "forecasts": forecasts,
 }
 

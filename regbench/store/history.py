@@ -7,15 +7,20 @@ from io import StringIO
 import numpy as np
 
 from regbench.core.grouping import group_by
+from regbench.core.metrics import METRICS
 from regbench.core.results import MemberResult
 
 Histories = dict[tuple[int, int | None], dict[str, np.ndarray]]
 """Curves by (seed, fold)."""
+_COLUMNS = sorted(
+    (f"{part}_{metric}" for part in ("train", "val") for metric in METRICS),
+    key=lambda name: not name.endswith("_loss"),
+)
 
 
 def to_csv(members: Sequence[MemberResult]) -> str:
-    names = list(dict.fromkeys(name for member in members for name in member.history))
-    names.sort(key=lambda name: not name.endswith("_loss"))
+    known = {name for member in members for name in member.history}
+    names = [name for name in _COLUMNS if name in known]
     text = StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["seed", "fold", "epoch", *names])

@@ -62,11 +62,12 @@ class Checkpoints:
 
     def run(self, executor: Executor, members: Sequence[Member]) -> Events:
         """Only the missing members' results come out."""
-        keys, found = {member.ticket: member.key for member in members}, self._latest(members)
-        needed = {m.ticket for m in members if own_key(m.key) in self._missing}
-        done = {t for t in needed if keys[t] in found and found[keys[t]]["epoch"] == FINISHED}
+        keys = {member.ticket: member.key for member in members}
+        needed = {ticket for ticket, key in keys.items() if own_key(key) in self._missing}
+        found = self._latest([keys[ticket] for ticket in needed], of_results=True)
+        done = {ticket for ticket in needed if keys[ticket] in found}
         yield {ticket: checkpoint.to_result(found.pop(keys[ticket])) for ticket in done}
-        needed -= done
+        needed, found = needed - done, self._latest(keys.values(), of_results=False)
         rounds: Rounds = [
             [part for job in jobs for part in _resumed(job, found, needed)]
             for jobs in (executor.plan(members) if needed else ())
@@ -126,23 +127,23 @@ class Checkpoints:
     def _new_file(self) -> Path:
         return self._out / f"{_PREFIX}{self._owner}-{next(self._numbers)}.safetensors"
 
-    def _furthest(self) -> dict[str, Path]:
-        ranked = sorted(
-            (e, key, path) for path, own in self._files.items() for key, e in own.items()
-        )
-        return {key: path for _, key, path in ranked}
+    def _furthest(self, limit: int = FINISHED) -> dict[str, Path]:
+        entries = ((e, key, path) for path, own in self._files.items() for key, e in own.items())
+        return {key: path for epoch, key, path in sorted(entries) if epoch <= limit}
 
     def _is_over(self, key: str) -> bool:
         is_result = any(own.get(key) == FINISHED for own in self._files.values())
         return is_result or own_key(key) in self._saved
 
-    def _latest(self, members: Sequence[Member]) -> dict[str, Arrays]:
-        furthest = self._furthest()
-        files = group_by((m.key for m in members if m.key in furthest), furthest.__getitem__)
+    def _latest(self, keys: Iterable[str], of_results: bool) -> dict[str, Arrays]:
+        paths = self._furthest(FINISHED if of_results else FINISHED - 1)
+        known = (key for key in keys if key in paths)
+        fitting = (key for key in known if (self._files[paths[key]][key] == FINISHED) == of_results)
+        files = group_by(fitting, paths.__getitem__)
         return {
             key: arrays
-            for path, keys in files.items()
-            for key, arrays in checkpoint.read(path, set(keys)).items()
+            for path, own in files.items()
+            for key, arrays in checkpoint.read(path, set(own)).items()
         }
 
     def _tidy(self) -> None:
@@ -165,12 +166,10 @@ class Checkpoints:
 def _resumed(job: Job, found: dict[str, Arrays], needed: set[int]) -> list[Job]:
     """Members step together, so those at different epochs part."""
     epochs = {m: int(found[m.key]["epoch"]) if m.key in found else 0 for m in job.members}
-    has_begun = any(0 < epoch < FINISHED for epoch in epochs.values())
-    # One that is done rides along only if it did so before: all do, if the stack starts over.
+    # One that is done rides along where it did before: all do, if the stack starts over.
+    has_begun = any(epochs.values())
     riding = {
-        member: 0 if epoch == FINISHED else epoch
-        for member, epoch in epochs.items()
-        if not has_begun or 0 < epoch < FINISHED or member.ticket in needed
+        m: epoch for m, epoch in epochs.items() if epoch or not has_begun or m.ticket in needed
     }
     return [
         replace(job, members=tuple(replace(m, resume=found[m.key]) if epoch else m for m in alike))

@@ -1,0 +1,68 @@
+"""Ten times the members, checkpoints, and a cluster: each a whole `regbench train` command."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+
+def sweep(runs):
+    values = {"from": 0.01, "to": 10, "steps": runs, "log": True}
+    return {
+        "data": "wine",
+        "training": {"epochs": 30},
+        "seeds": 10,
+        "sweep": {"regularization.l2": values},
+    }
+
+
+LONG = {
+    "data": "mnist_5k",
+    "model": {"hidden": [512, 256]},
+    "training": {"epochs": 60},
+    "seeds": 4,
+    "sweep": {"regularization.dropout": [0, 0.2, 0.35, 0.5]},
+}
+
+
+def table(device):
+    yield "Study", "Seconds", "Against the row above", "Peak memory, MB"
+    studies = [
+        [("1,000 members in 100 runs", sweep(100)), ("10,000 members in 1,000 runs", sweep(1000))],
+        [
+            (
+                "16 MLPs on mnist_5k, no checkpoints",
+                LONG,
+                (),
+                {"REGBENCH_CHECKPOINT_SECONDS": "1e9"},
+            ),
+            ("with checkpoints", LONG),
+            ("with checkpoints, on --cluster local", LONG, ("--cluster", "local")),
+        ],
+    ]
+    for alike in studies:
+        before = None
+        for name, *arguments in alike:
+            seconds, peak = command(device, *arguments)
+            ratio = f"{seconds / before:.2f}×" if before else ""
+            yield name, f"{seconds:.1f}", ratio, "" if "cluster" in name else f"{peak:,.0f}"
+            before = seconds
+
+
+def command(device, config, flags=(), environment=None):
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
+        words = ["train", path, "--out", folder, "--device", str(device), *flags]
+        start = perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "regbench", *words],
+            env=os.environ | (environment or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return perf_counter() - start, usage.ru_maxrss / 1024
