@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/regbench compare $$($(BIN)/regbench train configs/mnist_*.yaml)
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import torch
 
 from benchmarks import (
     augmentation,
+    commands,
     convolutions,
     forecasts,
     methods,
@@ -20,6 +21,7 @@ from regbench.training.device import choose_device
 
 PARTS = {
     "mlps": mlps,
+    "commands": commands,
     "cnns": convolutions,
     "methods": methods,
     "augmentation": augmentation,

@@ -83,6 +83,21 @@ def score(model, batches):
     return (sum(sums(model, x, y) for x, y in batches) / len(batches.y)).tolist()
 
 
+def scikit_learn(model, decay, train, val, epochs):
+    """It has no dropout. It adds alpha·w over the batch's size to the gradient."""
+    from sklearn.neural_network import MLPClassifier
+
+    hidden = [layer.out_features for layer in model.modules() if isinstance(layer, nn.Linear)][:-1]
+    peer = MLPClassifier(hidden, alpha=decay * train.size, batch_size=train.size, random_state=0)
+    (x, y), (val_x, val_y) = (
+        (p.x.flatten(1).cpu().numpy(), p.y.cpu().numpy()) for p in (train, val)
+    )
+    for _ in range(epochs):
+        peer.partial_fit(x, y, classes=range(y.max() + 1))
+        error = float((peer.predict_proba(val_x).argmax(1) != val_y).mean())
+    return error
+
+
 def lightning(model, decay, train, val, epochs):
     import lightning as L
 

@@ -1,12 +1,10 @@
 """Ten times the members, checkpoints, and a cluster: each a whole `regbench train` command."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+
+from benchmarks.timing import whole_command
 
 
 def sweep(runs):
@@ -56,13 +54,4 @@ def command(device, config, flags=(), environment=None):
     with TemporaryDirectory() as folder:
         (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
         words = ["train", path, "--out", folder, "--device", str(device), *flags]
-        start = perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "regbench", *words],
-            env=os.environ | (environment or {}),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return perf_counter() - start, usage.ru_maxrss / 1024
+        return whole_command(["-m", "regbench", *words], environment)[:2]

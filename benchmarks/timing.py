@@ -1,6 +1,9 @@
 """Timing regbench and a peer on a study."""
 
 import json
+import os
+import subprocess
+import sys
 from functools import partial
 from itertools import product
 from statistics import fmean
@@ -21,6 +24,21 @@ class Timed(NamedTuple):
     """Per model and epoch."""
     error: float
     """On the validation rows, averaged over the models."""
+
+
+def whole_command(words, environment=None):
+    """Python's seconds, its peak memory in MB, and what it printed."""
+    start = perf_counter()
+    with subprocess.Popen(
+        [sys.executable, *words],
+        env=os.environ | (environment or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, words
+    return perf_counter() - start, usage.ru_maxrss / 1024, printed
 
 
 def time_config(config, device):

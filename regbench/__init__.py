@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from regbench.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from regbench.analysis.comparison import compare
     from regbench.core.errors import InputError, TrainingError
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from regbench.study.train import train
     from regbench.study.tuning.tune import tune
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "TrainingError",

@@ -104,7 +104,7 @@ def test_a_killed_worker_changes_no_result(dask, write, monkeypatch):
 
 def test_another_version_on_a_worker_is_refused(dask, write):
     address, worker = dask
-    worker(before="import regbench; regbench.__version__ = '0.0.1'")
+    worker(before="from regbench.core import version; version.__version__ = '0.0.1'")
     done = cli("train", write("a.yaml", "data: wine"), "--cluster", address)
     assert done.returncode == 2 and "has regbench 0.0.1" in done.stderr
 

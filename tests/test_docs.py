@@ -27,6 +27,7 @@ def blocks(page, language):
         "docs/config.md",
         "docs/data.md",
         "docs/classical.md",
+        "docs/advice.md",
         "docs/models.md",
         "docs/methods/README.md",
     ],

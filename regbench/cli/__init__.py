@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from regbench import __version__
 from regbench.cli import compare, diagnose, export, init, predict, report, train, tune
 from regbench.cli.messages import say
 from regbench.core.errors import InputError, TrainingError
+from regbench.core.version import __version__
 
 MOST_PROBLEMS = 30
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from regbench import __version__
 from regbench.config import yaml_text
 from regbench.config.schema import UNTRAINED_KEYS
 from regbench.core.errors import InputError
 from regbench.core.results import MemberResult
+from regbench.core.version import __version__
 from regbench.store.folder import AUGMENTED, COEFFICIENTS, RunFolder, UnreadableRun
 from regbench.store.summary import DataRecord, InputFacts, Summary, Timing, newest_by_setting
 from regbench.study.coefficients import coefficients_csv

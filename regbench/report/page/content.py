@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from regbench import __version__
 from regbench.analysis.comparison import Comparison, compare
 from regbench.analysis.ranking import Group, Standing
 from regbench.analysis.runs import with_children
 from regbench.analysis.sweeps import Sweep
 from regbench.core.errors import InputError
 from regbench.core.metrics import METRICS, curve_metric
+from regbench.core.version import __version__
 from regbench.core.wording import printable
 from regbench.report import (
     diagnosis_picture,

@@ -8,7 +8,7 @@ from threading import Lock
 from time import monotonic
 from typing import Any
 
-from regbench import __version__
+from regbench.core.version import __version__
 
 SECONDS_BETWEEN_MESSAGES = 0.5
 _GPU = Lock()
