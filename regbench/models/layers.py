@@ -51,6 +51,10 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A bias may have an axis of rows."""
     if bias is None:
         return torch.bmm(weight, x)
+    if x.stride(0) == 0 and bias.dim() == 2 and weight.is_contiguous():
+        # Members that are scored on the same rows make one large product.
+        shared = torch.addmm(bias.reshape(-1, 1), weight.flatten(0, 1), x[0])
+        return shared.view(*bias.shape, -1)
     product = torch.addcmul if x.shape[1] == 1 else torch.baddbmm
     return product(bias.unsqueeze(2) if bias.dim() == 2 else bias, weight, x)
 

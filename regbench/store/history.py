@@ -21,15 +21,14 @@ _COLUMNS = sorted(
 def to_csv(members: Sequence[MemberResult]) -> str:
     known = {name for member in members for name in member.history}
     names = [name for name in _COLUMNS if name in known]
-    text = StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["seed", "fold", "epoch", *names])
+    lines = [",".join(["seed", "fold", "epoch", *names]) + "\n"]
     for member in members:
         who, missing = member.summary, np.full(member.summary.epochs, np.nan)
-        columns = [member.history.get(name, missing).tolist() for name in names]
-        for epoch, values in enumerate(zip(*columns, strict=True), start=1):
-            writer.writerow([who.seed, who.fold, epoch, *values])
-    return text.getvalue()
+        columns = [np.arange(1, who.epochs + 1), *(member.history.get(n, missing) for n in names)]
+        # One format for all the epochs is several times faster than a CSV writer.
+        line = f"{who.seed},{'' if who.fold is None else who.fold},%d{',%.12g' * len(names)}\n"
+        lines.append(line * who.epochs % tuple(np.column_stack(columns).ravel().tolist()))
+    return "".join(lines)
 
 
 def from_csv(text: str) -> Histories:
