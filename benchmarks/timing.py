@@ -26,19 +26,27 @@ class Timed(NamedTuple):
     """On the validation rows, averaged over the models."""
 
 
+# A child's peak memory starts at its parent's, so a small process stands between the two.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def whole_command(words, environment=None):
     """Python's seconds, its peak memory in MB, and what it printed."""
-    start = perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *words],
+    done = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *words],
         env=os.environ | (environment or {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return perf_counter() - start, usage.ru_maxrss / 1024, printed
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    *printed, measured = done.stdout.splitlines()
+    seconds, peak = map(float, measured.split())
+    return seconds, peak, "\n".join(printed)
 
 
 def time_config(config, device):
