@@ -148,3 +148,21 @@ def test_the_command_and_its_next_step(write):
     verdict = cli("compare", "runs", "--format", "json")
     assert json.loads(verdict.stdout)["groups"][0]["runs"][0]["mean"] < found["val"] / 2
     assert verdict.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [
+        ({"data": {"label_noise": 0.3, "train_size": 150}, "training.epochs": 30}, "overfit"),
+        ({"augmentation.noise": 50}, "underfit"),
+        ({"training": {"optimizer": "sgd", "clip_norm": 1e-9}}, "underfit"),
+    ],
+)
+def test_faults_that_are_not_the_models_size(changes, verdict, write):
+    config = write("c.yaml", "data: breast_cancer\ntraining: {epochs: 6, lr: 0.01}\nseeds: 3")
+    found = regbench.diagnose(config, set=changes, progress=False)
+    assert found.verdict == verdict
+    if verdict == "underfit":
+        words = shlex.split(found.next_step[:-1])
+        runs = regbench.train(config, set=words[words.index("--set") + 1 :: 2], progress=False)
+        assert regbench.compare(runs).groups[0].winner.mean < found.attainable + 0.02

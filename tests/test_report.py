@@ -1,16 +1,18 @@
 """Sweeps as curves, and the HTML report in a browser."""
 
 import shutil
+from io import StringIO
 
 import numpy as np
 import pytest
 from helpers import cli
 from made_runs import made_run, saved
+from rich.console import Console
 
 import regbench
 from regbench.analysis.ranking import rank
 from regbench.core.metrics import METRICS
-from regbench.report import sweep_text
+from regbench.report import comparison_table, sweep_text
 
 NAME = "<script>alert(1)</script>"
 
@@ -28,6 +30,7 @@ def sweep_of(errors, keys=("regularization.l2",)):
             made_run(str(values), np.tile(np.arange(1000) < wrong, (3, 1)), methods=methods)
         )
     (sweep,) = rank(runs, METRICS["error"], None, False).sweeps
+    sweep_text.show(sweep, Console(file=StringIO()))
     return sweep, " ".join(sweep_text.sentences(sweep))
 
 
@@ -107,3 +110,22 @@ def test_two_hundred_runs_stay_a_short_page(browser, tmp_path):
     page = opened(browser, tmp_path / "r.html", 1280)
     assert page.locator(".sortable tbody tr").count() == 200
     assert page.evaluate("document.documentElement.scrollHeight") < 3500
+
+
+@pytest.mark.parametrize(
+    ("sweep", "shape"),
+    [
+        (
+            {"regularization.dropout.input": [0, 0.1], "regularization.dropout.hidden": [0, 0.2]},
+            (2, 2),
+        ),
+        ({"early_stopping.patience": [None, 1, 2]}, (3,)),
+        ({"model.hidden": [[2], [8], [4]]}, (3,)),
+        ({"data.select": [None, 1, 2]}, (3,)),
+    ],
+)
+def test_everyday_sweeps_are_read_in_the_terminal(sweep, shape, tmp_path):
+    config = {"data": "wine", "training": {"epochs": 2}, "seeds": 1, "sweep": sweep}
+    found = regbench.compare(regbench.train(config, out=tmp_path, progress=False))
+    comparison_table.show(found, Console(file=(shown := StringIO())))
+    assert found.groups[0].sweeps[0].values.shape == shape and "The best is" in shown.getvalue()

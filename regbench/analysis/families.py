@@ -9,7 +9,8 @@ from regbench.core.grouping import group_by
 from regbench.core.wording import compact, setting
 from regbench.store.summary import Summary
 
-_CAN_BE_OFF = ("regularization.", "augmentation.")
+_CAN_BE_OFF = ("regularization.", "augmentation.", "early_stopping.", "data.select")
+_DROPOUT = "regularization.dropout"
 _LESS_IS_SIMPLER = ("model.", "data.select", "training.epochs")
 
 
@@ -68,6 +69,8 @@ def _variant(run: Summary) -> str:
 
 def _family(name: str, runs: Sequence[Summary]) -> Family | None:
     leaves = [dict(_leaves(run.settings)) for run in runs]
+    if any(key.startswith(f"{_DROPOUT}.") for own in leaves for key in own):
+        leaves = [{f"{k}.hidden" if k == _DROPOUT else k: v for k, v in o.items()} for o in leaves]
     keys = dict.fromkeys(key for own in leaves for key in own)
     keys = {k: None for k in keys if any(own.get(k) != leaves[0].get(k) for own in leaves)}
     if len(runs) < 3 or not 1 <= len(keys) <= 2:
@@ -101,7 +104,8 @@ def _axis(key: str, values: list[Any], runs: Sequence[Summary]) -> Axis | None:
     can_be_off = key.startswith(_CAN_BE_OFF)
     if None in known.values() or (None in values and not can_be_off) or key == "data.split":
         return None
-    if key == "data.split_seed":
+    mixes_units = key == "data.train_size" and min(known) <= 1 < max(known)
+    if key == "data.split_seed" or mixes_units:
         return None
     ordered = sorted(known, key=lambda value: known[value] or 0)
     direction = -key.startswith(_LESS_IS_SIMPLER)

@@ -23,6 +23,7 @@ class Sensitivity(NamedTuple):
     """Of the worst error to the best."""
     near: int
     """How many values are within one standard error of the best."""
+    failed: int
     edge: Literal["lowest", "highest"] | None
     """Where the best is, if the range could go on there."""
     suggests_too_small: bool
@@ -82,6 +83,7 @@ class Sweep:
                 float(self.values[along][worst]),
                 float(line[worst] / line[at]) if line[at] > 0 else np.inf if line[worst] else 1.0,
                 int(self.is_near[along].sum()),
+                int(np.isnan(line).sum()),
                 _edge(axis, at),
                 # Dropout that only hurts takes away units that were needed.
                 bool(at <= 1 and "input" not in axis.name and harm > 1.5 * line[at] + 2 * self.se),

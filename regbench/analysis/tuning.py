@@ -30,7 +30,8 @@ class Tuning:
     """The finalists and the baseline, on the validation rows."""
     test: Group | None
     """The winner and the baseline alone."""
-    ablation: list[Ingredient]
+    ablation: list[Ingredient] | None
+    """None if there was no time for it."""
 
     @property
     def winner(self) -> Path:

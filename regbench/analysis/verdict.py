@@ -1,6 +1,6 @@
 """Overfit, underfit or good, judged against the best error that anything reached."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ def judge(
     train: float,
     own: np.ndarray,
     others: Mapping[str, np.ndarray],
+    simpler: Collection[str],
     guess: float,
     goal: float | None,
     is_share: bool,
@@ -32,7 +33,8 @@ def judge(
     """The tables are (seeds, units) of validation scores.
 
     What stands between the validation error and the attainable one is the gap to the training
-    error, and that error's own excess. The larger of the two names the fault.
+    error, and that error's own excess. The larger of the two names the fault, unless a `simpler`
+    model is what did best.
     """
     val = float(own.mean())
     best = min(others, key=lambda name: others[name].mean(), default=None)
@@ -43,10 +45,13 @@ def judge(
         is_clear = _clearly_above(own, others[best]) or (not is_share and val > 1.5 * attainable)
     else:
         best = None
+    if guess < min(attainable if is_clear else val, val - 2 * standard_error(own)):
+        attainable, best, is_clear = guess, "guessing", True
     if goal is not None and goal < (attainable if is_clear else val):
         attainable, best, is_clear = goal, "--goal", True
     gap, excess = val - train, val - attainable
-    fault: Literal["overfit", "underfit"] = "underfit" if train - attainable > gap else "overfit"
+    is_too_weak = train - attainable > gap and best not in simpler
+    fault: Literal["overfit", "underfit"] = "underfit" if is_too_weak else "overfit"
     matters = excess > max(SLACK * attainable, FLOORS[fault][not is_share] * guess)
     if goal is not None and val <= goal:
         return Judgement("good", attainable, best)

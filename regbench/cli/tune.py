@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from textwrap import fill
 from time import monotonic
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import regbench
 from regbench.cli.options import Cluster, Config, Device, Out, Overrides
 from regbench.core.errors import InputError
 from regbench.core.files import write_output
+from regbench.core.wording import printable
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _MARK = "# Written by regbench tune."
@@ -47,6 +49,8 @@ def tune(
         and not _MARK.encode().startswith(output.read_bytes()[: len(_MARK)])
     ):
         raise InputError(f"{output} exists, and tune did not write it; choose another name with -o")
+    if output and output.is_dir():
+        raise InputError(f"{output} is a folder; give -o a file's name")
     from regbench.config import yaml_text
     from regbench.report import terminal, tuning_text
 
@@ -65,8 +69,14 @@ def tune(
     for folder in tuning.folders:
         typer.echo(folder)
     if output:
+        said = fill(
+            printable(tuning_text.conclusion(tuning)),
+            98,
+            initial_indent="# ",
+            subsequent_indent="# ",
+        )
         values = {key: value for key, value in tuning.config.items() if key != "name"}
-        write_output(output, f"{_MARK}\n{yaml_text.dump(values)}".encode())
+        write_output(output, f"{_MARK}\n{said}\n{yaml_text.dump(values)}".encode())
 
 
 def _duration(text: str) -> float:

@@ -67,9 +67,13 @@ def load(
 
 def search_space(source: Source, overrides: Overrides) -> dict[str, list[Any]]:
     """The values that `search` lists for each key."""
-    changes = {k: v for k, v in _parse_overrides(overrides).items() if k.split(".")[0] == "search"}
-    section = _apply(_read(source), changes).value.get("search")
-    return {key: [n.plain() for n in nodes] for key, nodes in sweep.axes(section, "search").items()}
+    changes = _parse_overrides(overrides)
+    own = {key: node for key, node in changes.items() if key.split(".")[0] == "search"}
+    axes = sweep.axes(_apply(_read(source), own).value.get("search"), "search")
+    return {
+        key: [changes[key].plain()] if key in changes else [node.plain() for node in nodes]
+        for key, nodes in axes.items()
+    }
 
 
 def _parse_overrides(overrides: Overrides) -> dict[str, Node]:

@@ -31,8 +31,16 @@ def draw_learning_curve(panel: Axes, found: Diagnosis) -> None:
 
 
 def draw_ladder(panel: Axes, found: Diagnosis) -> None:
-    own = next(level for level in found.ladder if level.val == found.val)
-    panel.plot(own.size, own.val, "o", color="black", fillstyle="none", ms=10, label="this config")
+    own = [level.size for level in found.ladder if level.val == found.val][:1]
+    panel.plot(
+        own,
+        [found.val] * len(own),
+        "o",
+        color="black",
+        fillstyle="none",
+        ms=10,
+        label="this config",
+    )
     _draw(panel, found, found.ladder, [level.size for level in found.ladder], "parameters")
 
 

@@ -69,6 +69,8 @@ def _verdict(found: Diagnosis, show: Figures) -> str:
     )
     reached = f"{show(found.attainable)} is attainable ({found.attained_by})"
     is_bettered = found.attainable < found.val
+    if found.goal is not None and found.val <= found.goal:
+        return f"{scores} That meets the goal." + (f" Yet {reached}." if is_bettered else "")
     if found.verdict == "underfit":
         return f"{scores} {reached}, and this model does not get there even on its training rows."
     if found.verdict == "overfit":
@@ -94,10 +96,15 @@ def _more_data(found: Diagnosis, show: Figures) -> str:
 
 def _shift(found: Diagnosis, show: Figures) -> str:
     shift = found.shift
+    if shift.is_random:
+        return "Yes, since they were drawn at random from the same rows."
     if shift.auc is None and not shift.found:
         return "There are too few rows to tell."
     if not shift.found:
-        return f"Yes. Telling them apart has an AUC of {shift.auc:.2f}, where chance is 0.5."
+        return (
+            f"No clear difference shows. Telling them apart has an AUC of {shift.auc:.2f}, "
+            "where chance is 0.5."
+        )
     cause = (
         f"They differ most in {listed(shift.columns)}."
         if shift.columns

@@ -20,7 +20,9 @@ def setting_at(sweep: Sweep, place: Place) -> str:
 def sentences(sweep: Sweep) -> Iterator[str]:
     show = Figures(sweep.metric, sweep.values[sweep.best])
     best = f"The best is {setting_at(sweep, sweep.best)}, with {show(sweep.values[sweep.best])}."
-    if sweep.one_se == sweep.best:
+    if not any(axis.direction for axis in sweep.family.axes):
+        yield best
+    elif sweep.one_se == sweep.best:
         yield f"{best} No more regularized setting is within one standard error ({show(sweep.se)})."
     else:
         yield (
@@ -41,9 +43,11 @@ def _sensitivity(along: Sensitivity, show: Figures) -> str:
             f"It is {how} to {name}: the worst value gives {show(along.worst)}, and {along.near} "
             f"of {count} are within one standard error."
         )
+    if along.failed:
+        text += f" {along.failed} gave no score at all."
     if along.suggests_too_small:
         text += " A network that dropout hurts this much is probably too small."
-    if along.edge:
+    if along.edge and along.near < count:
         text += f" The best is the {along.edge} {name} tried, at the edge of the range; widen it."
     return text
 
@@ -63,7 +67,7 @@ def show(sweep: Sweep, console: Console) -> None:
         errors = np.nan_to_num(sweep.metric.shortfall(sweep.values))
         top = min(errors.max(), 5 * errors[sweep.best]) or errors.max() or 1
         for at, label in enumerate(axes[0].labels):
-            bar = "█" * round(_BAR * min(errors[at] / top, 1)) + "…" * (errors[at] > top)
+            bar = "█" * round(_BAR * min(errors[at] / top, 1)) + ("…" if errors[at] > top else "")
             grid.add_row(
                 cell(label), cell(value((at,))), cell(bar, "green" if sweep.is_near[at] else "dim")
             )

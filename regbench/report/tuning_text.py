@@ -15,8 +15,12 @@ def conclusion(tuning: Tuning) -> str:
         f"After {counted(tuning.trials, 'trial')}, of which {tuning.given_up:,} were given up early"
     )
     if finals.winner is None or finals.winner is finals.baseline:
-        return f"{searched}, nothing beats the baseline: this model needs no regularizer here."
+        return f"{searched}, nothing beats the baseline."
     lead = f"{searched}, the winner is {finals.winner.label}."
+    if not finals.baseline.run.summary.sound:
+        return f"{lead} The baseline diverged."
+    if tuning.test is None and not tuning.beats_the_baseline:
+        return f"{lead} Its lead could be chance, so nothing is shown to beat the baseline."
     if tuning.test is None:
         return f"{lead} There are no test rows to confirm that."
     won = next(standing for standing in tuning.test.runs if standing is not tuning.test.baseline)
@@ -37,7 +41,7 @@ def ablation_rows(tuning: Tuning) -> list[list[str]]:
             show(i.without),
             f"{show.plain(i.adds, '+')} [{', '.join(show.plain(e, '+') for e in i.ci)}]",
         ]
-        for i in tuning.ablation
+        for i in tuning.ablation or ()
     ]
     return [["Ingredient", "Validation without it", "It gains [95%]"], *rows] if rows else []
 
@@ -50,7 +54,7 @@ def show(tuning: Tuning, console: Console) -> None:
         for row in rows[1:]:
             grid.add_row(*map(cell, row))
         console.print(grid, "", sep="\n")
-    elif tuning.finals.winner and "=" in tuning.finals.winner.label:
+    elif tuning.ablation is None:
         console.print(cell("No time was left for the ablation; run this again with more.", "dim"))
     console.print(cell(conclusion(tuning)))
     if sentence := quoted.sentence(tuning.finals, who="the winner"):

@@ -1,8 +1,8 @@
 """diagnosis.json: what `diagnose` found. Scores are means over seeds, in the metric's units."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from regbench.core.setup import Task
 
@@ -31,6 +31,8 @@ class Shift(BaseModel):
     """Whether the validation rows look like the training rows."""
 
     found: bool
+    is_random: bool = False
+    """They were drawn at random, and so are alike but for chance."""
     auc: float | None
     """Of telling them apart by their values; 0.5 is chance."""
     columns: list[str] = []
@@ -56,19 +58,20 @@ class Replay(BaseModel):
 
 
 class Diagnosis(BaseModel):
-    format: int = 1
+    format: Literal[1] = 1
     name: str
     data: str
-    metric: str
+    metric: Literal["error", "balanced_error", "loss", "mse", "mae"]
     task: Task
     verdict: Literal["overfit", "underfit", "good"]
     train: float
     val: float
     attainable: float
     attained_by: str
+    goal: float | None
     guess: float
     """The error of always guessing the most common class, or the mean."""
-    learning_curve: list[Level]
+    learning_curve: Annotated[list[Level], Field(min_length=1)]
     forecast: Forecast | None
     shift: Shift
     ladder: list[Level]

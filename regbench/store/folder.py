@@ -158,7 +158,7 @@ class RunFolder:
     def diagnosis(self) -> Diagnosis | None:
         if not (self.path / DIAGNOSIS).exists():
             return None
-        with self._reading(DIAGNOSIS) as path:
+        with self._reading(DIAGNOSIS, "diagnose it again, or upgrade regbench") as path:
             return Diagnosis.model_validate_json(path.read_bytes())
 
     def write_diagnosis(self, diagnosis: Diagnosis, png: bytes) -> None:
@@ -181,7 +181,7 @@ class RunFolder:
             replace_with_link(self.path / name, other.path / name)
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[Path]:
+    def _reading(self, name: str, remedy: str = "train the run again") -> Iterator[Path]:
         try:
             yield self.path / name
         except OSError as error:
@@ -197,4 +197,4 @@ class RunFolder:
             RecursionError,
             csv.Error,
         ):
-            raise UnreadableRun(f"{self.path}: {name} is damaged; train the run again") from None
+            raise UnreadableRun(f"{self.path}: {name} is damaged; {remedy}") from None

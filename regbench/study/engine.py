@@ -12,7 +12,7 @@ from rich.console import Console
 from regbench.core.errors import TrainingError
 from regbench.core.extras import require
 from regbench.core.metrics import curve_metric
-from regbench.core.results import EpochReport, Failure, MemberResult, Snapshots
+from regbench.core.results import EpochReport, Failure, MemberResult, MemberSummary, Snapshots
 from regbench.report import terminal
 from regbench.report.progress import Progress, Watched
 from regbench.training.control import Control
@@ -95,13 +95,23 @@ class Engine:
     def try_out(
         self, trials: Sequence[Trial], deadline: float | None = None
     ) -> dict[int, MemberResult]:
-        """By their places in the list."""
+        """By their places in the list. One that fails counts as diverged, unless all do."""
         members = [Member(place, *trial[1:]) for place, trial in enumerate(trials)]
         titles, found = {place: trial.title for place, trial in enumerate(trials)}, {}
+        failures = []
         for ticket, result in self.train(members, titles, deadline=deadline):
             if isinstance(result, Failure):
-                raise TrainingError(f"{titles[ticket]}: {result.cause}")
+                failures.append(f"{titles[ticket]}: {result.cause}")
+                fold = members[ticket].fit.rows.fold
+                lost = MemberSummary(
+                    seed=members[ticket].seed, fold=fold, status="diverged", epochs=0
+                )
+                result = MemberResult(lost, {}, {}, {})
             found[ticket] = replace(result, tensors={})
+        if failures and len(failures) == len(found):
+            raise TrainingError(failures[0])
+        for failure in dict.fromkeys(failures):
+            self.say(f"warning: left out {failure}", "yellow")
         return found
 
     def try_all(self, plan: Mapping[Key, Sequence[Trial]]) -> dict[Key, list[MemberResult]]:

@@ -14,6 +14,7 @@ from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric
 from regbench.core.results import MemberResult
 from regbench.data.partition import Partition
 from regbench.data.source import Sources
+from regbench.study.engine import Engine
 from regbench.study.prepare import Run, Workshop
 from regbench.training.job import Fit
 
@@ -27,7 +28,10 @@ class Variations:
         self.requests = load([config], [overrides] if isinstance(overrides, str) else overrides)
         self._workshop = Workshop(Sources())
         (self.base,) = self._workshop.prepare(self.requests[:1])
-        self._values = self.base.resolved()
+        self._values, training = self.base.resolved(), self.base.config.training
+        # What is left to its default follows a change of optimizer.
+        given = {"optimizer", *training.model_fields_set}
+        self._values["training"] = {k: v for k, v in self._values["training"].items() if k in given}
         self.blind = cache(_without_test_rows)
         if not len(self.base.fits[0].rows.val):
             raise InputError(
@@ -40,6 +44,17 @@ class Variations:
         asked = METRICS.get(self.base.config.metric or "")
         fits = asked is not None and asked.per_row and asked.lower_is_better
         return asked if asked and fits else METRICS[DEFAULT_METRIC[self.base.prepared.data.task]]
+
+    def announce(self, engine: Engine) -> None:
+        if (runs := len(self.requests)) > 1:
+            engine.say(
+                f"Of {runs:,} runs this takes the first, {self.base.request.label}; for another, "
+                "use --set, or the config.yaml in its folder."
+            )
+        if (asked := self.base.config.metric) not in (None, self.metric.name):
+            engine.say(
+                f"This needs an error for each row, so {self.metric.name} stands for {asked}."
+            )
 
     def run(self, *changes: Changes, label: str = "") -> Run:
         """Each set of changes applies in turn."""

@@ -1,5 +1,6 @@
 """What the report says, gathered from run folders for the template."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -192,6 +193,7 @@ def _diagnosis(found: Diagnosis) -> dict[str, Any]:
     ]
     return {
         "found": found,
+        "next_step": re.sub(r"(?<=[ =])/\S*/|(?<=')/[^']*/", "", found.next_step),
         "topics": list(diagnosis_text.topics(found)),
         "pictures": [figures.panel(partial(draw, found=found), 5.4, 3.5) for draw in drawings],
     }

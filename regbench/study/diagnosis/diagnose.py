@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, cast
 
 from regbench.analysis.forecast import forecast
 from regbench.analysis.verdict import Judgement, judge
@@ -12,7 +13,6 @@ from regbench.config import yaml_text
 from regbench.config.load import Overrides, Source
 from regbench.core.errors import InputError
 from regbench.core.memory import sparing_the_collector
-from regbench.core.wording import counted
 from regbench.store.diagnosis import Diagnosis
 from regbench.store.folder import RunFolder, folder_name
 from regbench.study.diagnosis.examination import OWN, Examination
@@ -47,11 +47,12 @@ def diagnose(
         raise InputError(f"--goal is a validation {metric.name}, such as 0.05 for 5%; got {goal:g}")
     with Engine.of(device, cluster, progress) as engine, writing_to(Path(out)) as folder:
         show_setup([base], engine.console)
-        if len(variations.requests) > 1:
-            runs = counted(len(variations.requests), "run")
-            engine.say(f"Of {runs} this is the first, {base.request.label}; --set picks another.")
+        variations.announce(engine)
         engine.warn(base.cautions())
         diagnosis = _concluded(Examination(variations, engine), variations, goal, config, set)
+        if Path(out) != Path("runs"):
+            step, end = diagnosis.next_step, ")" * diagnosis.next_step.endswith(")")
+            diagnosis.next_step = f"{step.removesuffix(end)} --out {shlex.quote(str(out))}{end}"
         run_folder = RunFolder(folder / folder_name(base.title, base.hash))
         run_folder.write_diagnosis(diagnosis, diagnosis_picture(diagnosis))
     engine.say(f"Saved in {run_folder.path}", "dim")
@@ -64,21 +65,28 @@ def _concluded(
     base, own, curve = variations.base, found.own, found.learning_curve
     others = {t.level.label: t for t in (*found.ladder, *found.remedies) if t is not own}
     tables = {label: tried.table for label, tried in others.items()}
-    judgement = judge(own.level.train, own.table, tables, found.guess, goal, found.metric.is_share)
+    # A model that has not learnt the changed labels gets those wrong.
+    train = own.level.train - base.config.data.label_noise * found.metric.is_share
+    judgement = judge(
+        train, own.table, tables, found.simpler, found.guess, goal, found.metric.is_share
+    )
     best = min((tried.level for tried in found.ladder), key=lambda level: level.val)
     near = [t.level.label for t in found.ladder if t.level.val <= best.val + best.se]
     remedy = others.get(judgement.attained_by or "")
     pinned = dict(base.request.point) if len(variations.requests) > 1 else {}
+    if any("=" not in request.label.partition(" ")[0] for request in variations.requests[1:]):
+        pinned = {"variants": None} | pinned
     return Diagnosis(
         name=base.title,
         data=base.prepared.data.name,
-        metric=found.metric.name,
+        metric=cast(Any, found.metric.name),
         task=base.prepared.data.task,
         verdict=judgement.verdict,
         train=own.level.train,
         val=own.level.val,
         attainable=judgement.attainable,
         attained_by=judgement.attained_by or OWN,
+        goal=goal,
         guess=found.guess,
         learning_curve=[tried.level for tried in curve],
         forecast=forecast({tried.level.size: tried.table for tried in curve}, own.level.train),

@@ -79,6 +79,12 @@ class Examination:
         return bias_and_variance(outcomes, len(self._fits[0].data.classes))
 
     @property
+    def simpler(self) -> set[str]:
+        """The labels of those that were tried against overfitting."""
+        smaller = {t.level.label for t in self.ladder if t.level.size < self.own.level.size}
+        return smaller | set(map(_label, probes.against_overfitting(self._fits[0])))
+
+    @property
     def guess(self) -> float:
         prior = np.array(self._variations.base.prepared.prior)
         outcomes = [result.outcomes["val"] for result in self._results[OWN] if result.outcomes]
@@ -88,11 +94,11 @@ class Examination:
         """A random split cannot differ but by chance. Any other may, even if only in how the target
         follows from the inputs, which a model's errors show."""
         fit, split = self._fits[0], self._variations.base.config.data.split
+        if fit.config.data.folds or not (split.time or fit.data.has_own_validation_rows):
+            return Shift(found=False, is_random=True, auc=None)
         is_found, auc, columns = difference(fit.data, fit.rows)
         shift = Shift(found=False, auc=auc)
-        if fit.config.data.folds or not (split.time or fit.data.has_own_validation_rows):
-            return shift
-        if len(fit.rows.train) < 50:
+        if len(fit.rows.train) < (10 if is_found else 50):
             return shift
         results = self._engine.try_out(
             self._trials("held back", trials.with_rows_held_back([fit], "test"))
@@ -124,9 +130,7 @@ class Examination:
         return {_label(changes): (fits, changes) for changes, fits in found if fits}
 
     def _on_my_rows(self, changes: Changes) -> list[Fit] | None:
-        # A whole section takes the place of the old one.
-        cleared = {key: None for key in changes if "." not in key}
-        if (run := self._variations.possible(cleared, changes)) is None:
+        if (run := self._variations.possible(changes)) is None:
             return None
         fits = self._variations.fits(run)
         if not self.shift.found:

@@ -76,17 +76,14 @@ def against_underfitting(fit: Fit) -> Iterator[Changes]:
     # A network of another build, in case the whole kind is too weak, or its training too short.
     batch = 32 if fit.setup.train_rows < 10_000 else 256
     epochs = min(400, max(10, _STEPS_TO_CONVERGE * batch // fit.setup.train_rows))
-    yield {
-        "regularization": None,
-        "model": {
-            "kind": "mlp",
-            "hidden": [64, 64],
-            "activation": "relu",
-            "norm": None,
-            "degree": 1,
-        },
-        "training": {"optimizer": "adam", "lr": 0.003, "batch_size": batch, "epochs": epochs},
-        "early_stopping": {"patience": max(5, epochs // 8)},
+    extras = {key: None for key in config.training.written() if key != "class_weights"}
+    steps = {"optimizer": "adam", "lr": 0.003, "batch_size": batch, "epochs": epochs}
+    plain = {key: None for key in ("regularization", "augmentation") if getattr(config, key).active}
+    model = {"kind": "mlp", "hidden": [64, 64], "activation": "relu", "norm": None, "degree": 1}
+    yield plain | {
+        "model": model,
+        "training": extras | steps,
+        "early_stopping.patience": max(5, epochs // 8),
     }
 
 

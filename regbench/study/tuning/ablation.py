@@ -26,20 +26,23 @@ def ablation(
     winner: Run,
     engine: Engine,
     may_train: bool,
-) -> list[Ingredient]:
-    """The winner's first seeds are trained again without each. The result stays in its folder."""
+) -> list[Ingredient] | None:
+    """The winner's first seeds are trained again without each, if they may. The result stays in its
+    folder."""
     path: Path = winner.path / "ablation.json"
     names = {key: setting(key, value) for key, value in chosen.items()}
     label = " ".join(names.values())
     with suppress(OSError, ValidationError, KeyError):
         return _SAVED.validate_json(path.read_bytes())[label]
     scores = dict(list(winner.row_scores("val", variations.metric).items())[:SEEDS])
-    if not (may_train and scores):
+    if not (chosen and scores):
         return []
+    if not may_train:
+        return None
     plan: dict[str, list[Trial]] = {}
     for key, name in names.items():
         rest = {other: value for other, value in chosen.items() if other != key}
-        if run := variations.possible(start, rest):
+        if (run := variations.possible(start, rest)) and run.hash != winner.summary.hash:
             fits = variations.fits(run)
             plan[name] = [Trial(f"without {name}", fit, seed) for seed in scores for fit in fits]
     tables = {

@@ -16,6 +16,8 @@ class Entry(BaseModel):
     marks: list[list[float]] = []
     """For each fold, the best score up to each of the epochs where trials may be given up."""
     is_hopeless: bool = False
+    seconds: float = 0
+    """That one seed took at the time."""
 
 
 class Journal:

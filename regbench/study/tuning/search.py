@@ -42,7 +42,9 @@ class Search:
     @property
     def seconds_per_seed(self) -> float:
         """Of a setting that runs to its last epoch, on all folds."""
-        return self._spent / self._trained if self._trained else 0.0
+        if self._trained:
+            return self._spent / self._trained
+        return self.entries[-1].seconds if self.entries else 0.0
 
     def changes(self, point: Point) -> dict[str, Any]:
         """A method that is off in an automatic search is already so."""
@@ -60,7 +62,7 @@ class Search:
             count, deadline = min(size, (trials or 4 * size) // 4 or 1), None
             if end is not None:
                 deadline = end - min(1.15 * final_seeds * self.seconds_per_seed, (end - began) / 2)
-                if self._trained:
+                if self.seconds_per_seed:
                     count = min(
                         count, int((deadline - monotonic()) / (0.7 * self.seconds_per_seed))
                     )
@@ -95,11 +97,13 @@ class Search:
         for point, own in places.items():
             if found.keys() >= set(own):
                 entries.append(self._entry(point, [found[place] for place in own]))
-        self._journal.add(entries)
         self._spent += monotonic() - began
         self._trained += sum(
             r.summary.epochs / trials[t].fit.setup.epochs for t, r in found.items()
         ) / len(bars)
+        self._journal.add(
+            [e.model_copy(update={"seconds": self.seconds_per_seed}) for e in entries]
+        )
         if scores := [entry.score for entry in self.entries if entry.score is not None]:
             best = Figures(self._metric, min(scores))(min(scores))
             self._engine.say(f"{counted(len(self.entries), 'trial')}: the best has {best}", "dim")

@@ -68,6 +68,7 @@ def tune(
     with Engine.of(device, cluster, progress) as engine, writing_to(Path(out)) as folder:
         names = listed([setting(key, 0).removesuffix("=0") for key in space], most=20)
         show_setup([base], engine.console, f"a search over {names}")
+        variations.announce(engine)
         engine.warn(base.cautions())
         home = folder / folder_name(baseline.title, baseline.hash)
         home.mkdir(exist_ok=True)
@@ -103,7 +104,10 @@ def _finals(
         raise TrainingError("no trial could be trained to its end; lower training.lr")
 
     runs: dict[str, tuple[Run, Changes]] = {}
-    entrants: list[tuple[Changes, Changes, str]] = [(PLAIN, {}, "baseline"), ({}, {}, "as written")]
+    entrants: list[tuple[Changes, Changes, str]] = [
+        (PLAIN, {}, "baseline"),
+        ({}, {}, variations.base.request.label),
+    ]
     for found in map(search.changes, points):
         entrants.append((start, found, " ".join(setting(*item) for item in found.items())))
     for first, changes, label in entrants:

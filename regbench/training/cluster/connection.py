@@ -22,6 +22,10 @@ _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.
 def connected(address: str, device: str) -> Iterator[tuple[Client, int]]:
     """The client, and the threads that each task should use."""
     with ExitStack() as stack:
+        # It would log a lost scheduler with tracebacks, before regbench says so.
+        logger = logging.getLogger("distributed.client")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         target, threads = (
             stack.enter_context(_local(device)) if address == "local" else (address, 1)
         )
