@@ -3,7 +3,8 @@
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -49,10 +50,8 @@ def diagnose(
         show_setup([base], engine.console)
         variations.announce(engine)
         engine.warn(base.cautions())
-        diagnosis = _concluded(Examination(variations, engine), variations, goal, config, set)
-        if Path(out) != Path("runs"):
-            step, end = diagnosis.next_step, ")" * diagnosis.next_step.endswith(")")
-            diagnosis.next_step = f"{step.removesuffix(end)} --out {shlex.quote(str(out))}{end}"
+        next_step = partial(_next_step, config, set, Path(out))
+        diagnosis = _concluded(Examination(variations, engine), variations, goal, next_step)
         run_folder = RunFolder(folder / folder_name(base.title, base.hash))
         run_folder.write_diagnosis(diagnosis, diagnosis_picture(diagnosis))
     engine.say(f"Saved in {run_folder.path}", "dim")
@@ -60,7 +59,10 @@ def diagnose(
 
 
 def _concluded(
-    found: Examination, variations: Variations, goal: float | None, config: Source, given: Overrides
+    found: Examination,
+    variations: Variations,
+    goal: float | None,
+    next_step: Callable[[Judgement, Changes, Changes | None], str],
 ) -> Diagnosis:
     base, own, curve = variations.base, found.own, found.learning_curve
     others = {t.level.label: t for t in (*found.ladder, *found.remedies) if t is not own}
@@ -98,12 +100,17 @@ def _concluded(
         triggers=list(
             replays(base.config, found.full_curves, found.metric.name, goal or own.level.val)
         ),
-        next_step=_next_step(judgement, config, given, pinned, remedy.changes if remedy else None),
+        next_step=next_step(judgement, pinned, remedy.changes if remedy else None),
     )
 
 
 def _next_step(
-    judgement: Judgement, config: Source, given: Overrides, pinned: Changes, remedy: Changes | None
+    config: Source,
+    given: Overrides,
+    out: Path,
+    judgement: Judgement,
+    pinned: Changes,
+    remedy: Changes | None,
 ) -> str:
     """Overfitting has many remedies, which `tune` mixes. Otherwise the best that was tried."""
     wants_tuning = judgement.verdict == "overfit" or (
@@ -118,9 +125,10 @@ def _next_step(
     settings += [f"{key}={_value(value)}" for key, value in changes.items()]
     file = "CONFIG.yaml" if isinstance(config, Mapping) else os.fspath(config)
     words = shlex.join([file, *(word for text in settings for word in ("--set", text))])
+    where = "" if out == Path("runs") else f" --out {shlex.quote(str(out))}"
     if wants_tuning:
-        return f"regbench tune {words} -o {shlex.quote(Path(file).stem + '_tuned.yaml')}"
-    return f"regbench compare $(regbench train {words})"
+        return f"regbench tune {words} -o {shlex.quote(Path(file).stem + '_tuned.yaml')}{where}"
+    return f"regbench compare $(regbench train {words}{where})"
 
 
 def _value(value: object) -> str:
