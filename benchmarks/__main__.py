@@ -7,22 +7,22 @@ import torch
 from benchmarks import (
     augmentation,
     commands,
-    convolutions,
     forecasts,
     methods,
-    mlps,
     scale,
     search,
     solvers,
+    studies,
     tables,
+    wide,
 )
 from regbench.core.memory import keep_freed_memory
 from regbench.training.device import choose_device
 
 PARTS = {
-    "mlps": mlps,
+    "studies": studies,
+    "wide": wide,
     "commands": commands,
-    "cnns": convolutions,
     "methods": methods,
     "augmentation": augmentation,
     "tables": tables,

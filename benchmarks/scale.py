@@ -1,10 +1,6 @@
 """Ten times the members, checkpoints, and a cluster: each a whole `regbench train` command."""
 
-import json
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from benchmarks.timing import whole_command
+from benchmarks.timing import train_command
 
 
 def sweep(runs):
@@ -43,15 +39,8 @@ def table(device):
     ]
     for alike in studies:
         before = None
-        for name, *arguments in alike:
-            seconds, peak = command(device, *arguments)
+        for name, config, *arguments in alike:
+            seconds, peak = train_command(config, device, *arguments)
             ratio = f"{seconds / before:.2f}×" if before else ""
             yield name, f"{seconds:.1f}", ratio, "" if "cluster" in name else f"{peak:,.0f}"
             before = seconds
-
-
-def command(device, config, flags=(), environment=None):
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
-        words = ["train", path, "--out", folder, "--device", str(device), *flags]
-        return whole_command(["-m", "regbench", *words], environment)[:2]

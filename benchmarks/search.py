@@ -9,15 +9,17 @@ import torch.nn.functional as F
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 import regbench
-from benchmarks import peers
-from benchmarks.timing import tensors
+from benchmarks.peers import parts
+from benchmarks.study import Study
+from benchmarks.timing import rows_of
 from regbench.study.tuning.space import automatic
 from regbench.study.tuning.tune import PLAIN
 from regbench.study.variations import Variations
 
 HIDDEN, BATCH, EPOCHS, SECONDS = [64, 64], 32, 100, 30
+STUDY = Study("table", "breast_cancer", HIDDEN, BATCH, EPOCHS)
 CONFIG = {
-    "data": "breast_cancer",
+    "data": STUDY.source,
     "model": {"hidden": HIDDEN},
     "training": {"batch_size": BATCH, "epochs": EPOCHS},
 }
@@ -37,14 +39,14 @@ def table(device):
     )
 
     cores, space = torch.get_num_threads(), automatic(Variations(CONFIG, (), ""), PLAIN)
-    train, val, classes = tensors(CONFIG["data"], device)
+    train, val = parts.on_device(rows_of(STUDY.source), device)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=0),
         pruner=optuna.pruners.MedianPruner(n_warmup_steps=EPOCHS // 6, interval_steps=EPOCHS // 6),
     )
     torch.set_num_threads(1)
-    study.optimize(lambda trial: plain_trial(trial, space, train, val, classes), timeout=SECONDS)
+    study.optimize(lambda trial: plain_trial(trial, space, train, val), timeout=SECONDS)
     torch.set_num_threads(cores)
     ratio = f"{rate / len(study.trials):.1f}× as many"
     yield (
@@ -54,21 +56,19 @@ def table(device):
     )
 
 
-def plain_trial(trial, space, train, val, classes):
+def plain_trial(trial, space, train, val):
     chosen = {
         key.partition(".")[2] or key: values[trial.suggest_int(key, 0, len(values) - 1)] or 0
         for key, values in space.items()
     }
-    model = peers.mlp(train[0].shape[1:], classes, HIDDEN, chosen["dropout.hidden"]).to(
-        train[0].device
-    )
-    optimizer = peers.adam(model, chosen["l2"] / len(train[1]))
+    model = parts.network(STUDY, rows_of(STUDY.source), chosen["dropout.hidden"]).to(val[0].device)
+    optimizer = parts.adam(model, chosen["l2"] / len(train[1]))
     weights = dict(model.named_parameters())
     scored = {name: w.detach().clone() for name, w in weights.items()} if chosen["ema"] else weights
     average, errors, losses = get_ema_multi_avg_fn(chosen["ema"] or 0.5), [], []
     for epoch in range(1, EPOCHS + 1):
         model.train()
-        for x, y in peers.Batches(train, BATCH, shuffle=True):
+        for x, y in parts.Batches(train, BATCH, shuffle=True):
             x = x + chosen["noise"] * torch.randn_like(x) if chosen["noise"] else x
             logits = model(F.dropout(x, chosen["dropout.input"]))
             optimizer.zero_grad()

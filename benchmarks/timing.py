@@ -4,17 +4,19 @@ import json
 import os
 import subprocess
 import sys
-from functools import partial
-from itertools import product
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 import regbench
-from benchmarks import peers
+from benchmarks.study import Rows
 from regbench.config.data import Data
 from regbench.data.source import Sources
 
@@ -24,6 +26,12 @@ class Timed(NamedTuple):
     """Per model and epoch."""
     error: float
     """On the validation rows, averaged over the models."""
+    cold_seconds: float = 0.0
+    peak_mb: float = 0.0
+
+
+# regbench asks this of glibc for itself, so the peers get it too.
+ALLOCATOR = {"MALLOC_TOP_PAD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 # A child's peak memory starts at its parent's, so a small process stands between the two.
@@ -57,10 +65,8 @@ def time_config(config, device):
         seconds = perf_counter() - start
         summaries = [json.loads((folder / "summary.json").read_text()) for folder in folders]
     members = [member for summary in summaries for member in summary["members"]]
-    return Timed(
-        1000 * seconds / sum(member["epochs"] for member in members),
-        fmean(member["val"]["error"] for member in members),
-    )
+    ms = 1000 * seconds / sum(member["epochs"] for member in members)
+    return Timed(ms, fmean(member["val"]["error"] for member in members))
 
 
 def time_regbench(config, device):
@@ -69,54 +75,45 @@ def time_regbench(config, device):
     return time_config(config, device)
 
 
-def time_peer(peer, models, config, device):
-    """`models` holds pairs of a factory and λ; the rest of the work is the config's."""
-    train, val, classes = tensors(config["data"]["source"], device)
-    size, epochs = config["training"]["batch_size"], config["training"]["epochs"]
-
-    def run(models, epochs, val_batch):
-        torch.manual_seed(0)
-        batches = peers.Batches(train, size, shuffle=True), peers.Batches(val, val_batch)
-        start = perf_counter()
-        errors = [
-            peer(
-                build(train[0].shape[1:], classes).to(device), l2 / len(train[1]), *batches, epochs
-            )
-            for build, l2 in models
-        ]
-        return Timed(1000 * (perf_counter() - start) / (len(models) * epochs), fmean(errors))
-
-    return at_its_best(
-        trial=partial(run, models[:1], max(1, epochs // 10)), run=partial(run, models, epochs)
-    )
+def train_command(config, device, flags=(), environment=None):
+    """The seconds and peak MB of `regbench train`."""
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
+        words = ["train", path, "--out", folder, "--device", str(device), *flags]
+        return whole_command(["-m", "regbench", *words], environment)[:2]
 
 
-def at_its_best(trial, run):
-    """With the number of threads and the validation batch size that suit the peer."""
-    cores = torch.get_num_threads()
-
-    def with_options(work, threads, val_batch):
-        torch.set_num_threads(threads)
-        try:
-            return work(val_batch)
-        finally:
-            torch.set_num_threads(cores)
-
-    trial(1024)
-    best = min(product({1, cores}, (128, 1024)), key=lambda pair: with_options(trial, *pair).ms)
-    return with_options(run, *best)
+def time_peer(peer, study, device):
+    """In a process of its own. The cold start is that process, with the whole study at the steady
+    rate in place of what it timed."""
+    with TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "rows.npz"), **rows_of(study.source)._asdict())
+        words = ["-m", "benchmarks.peers", peer, json.dumps(asdict(study)), path, device.type]
+        environment = ALLOCATOR | ({"JAX_PLATFORMS": "cpu"} if device.type == "cpu" else {})
+        seconds, peak, printed = whole_command(words, environment)
+    ms, error, spent = json.loads(printed.splitlines()[-1])
+    return Timed(ms, error, seconds - spent + ms * len(study.members) * study.epochs / 1000, peak)
 
 
-def tensors(source, device):
-    """regbench's own training and validation rows, standardised, and the number of classes."""
+@cache
+def rows_of(source):
+    """regbench's own training and validation rows."""
     prepared = Sources().prepare(Data(source=source))
     data, (rows,) = prepared.data, prepared.partitions
     scaling = rows.scaling
 
     def part(index):
         x = (data.x[index] / scaling.white - scaling.mean) / scaling.sd
-        return torch.tensor(x, dtype=torch.float32).to(device), torch.tensor(data.y[index]).to(
-            device
-        )
+        return x.astype(np.float32), data.y[index].astype(np.int64)
 
-    return part(rows.train), part(rows.val), data.outputs
+    return Rows(*part(rows.train), *part(rows.val), data.outputs)
+
+
+def matmul_limit(study, device):
+    """The ms that a model's products in an epoch would take at the rate of one large product."""
+    square, times = torch.randn((8192 if device.type == "cuda" else 1536,) * 2, device=device), []
+    for _ in range(5):
+        start = perf_counter()
+        (square @ square)[0, 0].item()
+        times.append(perf_counter() - start)
+    return 1000 * study.multiplications(rows_of(study.source)) * min(times) / len(square) ** 3

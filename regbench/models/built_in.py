@@ -30,8 +30,8 @@ class BuiltIn(Settings):
         norm = {} if has_default else {"norm": self.norm or "none"}
         return {"kind": self.kind} | super().written(defaults) | norm
 
-    def _start(self, shape: tuple[int, ...]) -> Chain:
-        chain = Chain(shape, self.activation, self.norm)
+    def _start(self, shape: tuple[int, ...], kind: type[Chain] = Chain) -> Chain:
+        chain = kind(shape, self.activation, self.norm)
         chain.site("input")
         return chain
 

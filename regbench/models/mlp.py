@@ -6,6 +6,7 @@ from typing import Literal
 from regbench.core.settings import Degree
 from regbench.models.built_in import BuiltIn, Widths
 from regbench.models.chain import Chain
+from regbench.models.perceptron import Perceptron
 
 
 class Mlp(BuiltIn):
@@ -14,7 +15,8 @@ class Mlp(BuiltIn):
     degree: Degree = 1
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
-        chain = self._start((prod(shape),))
+        is_plain = self.activation == "relu" and not self.norm
+        chain = self._start((prod(shape),), Perceptron if is_plain else Chain)
         chain.hidden(self.hidden)
         chain.dense("output", outputs)
         return chain

@@ -145,12 +145,13 @@ def member_norms(tensors: Sequence[Tensor]) -> Tensor:
 class Dropper:
     """Makes masks that are 0 with each member's chance p, and otherwise 1/(1 − p)."""
 
-    def __init__(self, rates: Tensor) -> None:
+    def __init__(self, rates: Tensor, dimensions: int) -> None:
+        rates = rates.view(-1, *[1] * (dimensions - 1))
         self._lowest_kept, self._scale = rates * LEVELS - LEVELS / 2, 1 / (1 - rates)
 
     def __call__(self, levels: Tensor) -> Tensor:
         """Overwrites the members' levels."""
-        return levels.ge_(across(self._lowest_kept, levels)).mul_(across(self._scale, levels))
+        return levels.ge_(self._lowest_kept).mul_(self._scale)
 
 
 class StepSizes(Protocol):
@@ -173,9 +174,9 @@ class Effect:
         """The weights of the training pass, as a differentiable function of the real ones."""
         return weights
 
-    def activations(self, values: Tensor, site: Site) -> Tensor:
-        """Scale (members, units, rows, ...) in the training pass."""
-        return values
+    def mask(self, shape: Sequence[int], site: Site) -> Tensor | None:
+        """Fresh factors for the training pass's activations, each member's (units, rows, ...)."""
+        return None
 
     def gradients(self, gradients: Tensors, moved_by: Callable[[Tensors], Tensors]) -> Tensors:
         """`moved_by` gives this batch's gradients with something added to the parameters."""
@@ -190,20 +191,22 @@ class Effect:
 
 
 class Drop(Effect):
-    """Drops activations. `mask` is the shape of one member's mask, given that of its values."""
+    """Drops activations. `shared` is the shape of one member's mask, given that of its values."""
 
     def __init__(
         self,
         key: str,
         rates: dict[Site, Tensor],
         draws: StepDraws,
-        mask: Callable[[Sequence[int]], Sequence[int]] = tuple,
+        shared: Callable[[Sequence[int]], Sequence[int]] = tuple,
     ) -> None:
-        self._key, self._draws, self._mask = key, draws, mask
-        self._droppers = {site: Dropper(values) for site, values in rates.items()}
+        self._key, self._rates, self._draws, self._shared = key, rates, draws, shared
+        self._droppers: dict[Site, Dropper] = {}
 
-    def activations(self, values: Tensor, site: Site) -> Tensor:
+    def mask(self, shape: Sequence[int], site: Site) -> Tensor | None:
+        if site not in self._rates:
+            return None
         if site not in self._droppers:
-            return values
-        levels = self._draws.per_row(f"{self._key} {site}", self._mask(values.shape[1:]))
-        return values * self._droppers[site](self._draws.spread(levels))
+            self._droppers[site] = Dropper(self._rates[site], 1 + len(shape))
+        levels = self._draws.per_row(f"{self._key} {site}", self._shared(shape))
+        return self._droppers[site](self._draws.spread(levels))

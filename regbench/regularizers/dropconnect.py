@@ -24,7 +24,7 @@ class DropWeights(Effect):
     def __init__(self, members: Members[Dropconnect]) -> None:
         self._draws = members.draws
         rates = members.per_parameter(Dropconnect.value_at)
-        self._droppers = {name: Dropper(p) for name, p in rates.items()}
+        self._droppers = {name: Dropper(p, p.dim()) for name, p in rates.items()}
 
     def weights(self, weights: Tensors) -> Tensors:
         weights = dict(weights)

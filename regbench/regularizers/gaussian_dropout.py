@@ -1,5 +1,6 @@
 """Gaussian dropout."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
@@ -25,8 +26,8 @@ class Jitter(Effect):
         rates = members.per_site(GaussianDropout.rate_at)
         self._sds = {site: (p / (1 - p)).sqrt() for site, p in rates.items()}
 
-    def activations(self, values: Tensor, site: Site) -> Tensor:
+    def mask(self, shape: Sequence[int], site: Site) -> Tensor | None:
         if site not in self._sds:
-            return values
-        normal = self._draws.per_row(f"gaussian_dropout {site}", values.shape[1:], to_normal)
-        return values * self._draws.spread(normal).mul_(across(self._sds[site], values)).add_(1)
+            return None
+        normal = self._draws.per_row(f"gaussian_dropout {site}", shape, to_normal)
+        return self._draws.spread(normal).mul_(across(self._sds[site], normal)).add_(1)

@@ -57,14 +57,18 @@ class Feed:
             steps = range(first, first + len(block.x))
             yield block, tuple(min(self._batch, self._rows - step * self._batch) for step in steps)
 
-    def batch(self, block: Block, step: int, rows: int) -> Block:
-        """One step's batch for each member, without the axis of steps."""
-        x, y, share = (tensor[step] for tensor in block)
-        if rows < self._batch:
-            x, y, share = x[:, :rows], y[..., :rows], share[..., :rows]
-        if self._lane_of is None:
-            return Block(x, y, share)
-        return Block(*(tensor.index_select(0, self._lane_of) for tensor in (x, y, share)))
+    def batches(self, block: Block, rows: Sequence[int]) -> Iterator[Block]:
+        """Each step's batch for every member, without the axis of steps."""
+        y, share = (self._for_members(tensor, dim=1) for tensor in (block.y, block.share))
+        for count, *batch in zip(rows, block.x.unbind(), y.unbind(), share.unbind(), strict=True):
+            x, y, share = batch
+            if count < self._batch:
+                x, y, share = x[:, :count], y[..., :count], share[..., :count]
+            # The inputs are large, so they are copied only when the cache is about to need them.
+            yield Block(self._for_members(x, dim=0), y, share)
+
+    def _for_members(self, lanes: Tensor, dim: int) -> Tensor:
+        return lanes if self._lane_of is None else lanes.index_select(dim, self._lane_of)
 
 
 class _Source:

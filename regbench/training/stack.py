@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import partial, reduce
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch import Tensor
 from regbench.core.draws import EpochDraws, StepDraws
 from regbench.core.setup import Site
 from regbench.models.network import TrainingPass, Weights
+from regbench.models.perceptron import Perceptron
 from regbench.regularizers.base import Effect, Members
 from regbench.regularizers.section import REGULARIZERS
 from regbench.training.device import Stored
@@ -37,13 +39,19 @@ class Stack(Trainer):
         self._draws = StepDraws([m.stream for m in members], fit.batch, self._block_steps, like)
         self._optimizer = Optimizer([m.fit for m in members], weights, self.state["optimizer"])
         self._effects = self._start_effects()
+        needs_autograd = self._in_bf16 or any(
+            type(effect).weights is not Effect.weights for effect in self._effects
+        )
+        is_written_out = isinstance(fit.network, Perceptron) and not needs_autograd
+        self._perceptron = cast(Perceptron, fit.network) if is_written_out else None
         # A user's module may do what a graph cannot hold, such as reading a value on the host.
         self._graphs = Graphs() if stored.is_cuda and not fit.setup.layout.is_foreign else None
 
     def train_epoch(self, epoch: int, check_in: Callable[[], None]) -> None:
         self._optimizer.start_epoch(epoch)
         draws = EpochDraws(self._draws.streams, epoch, self.stored.device)
-        with self._network.during_epoch(self.members[0].stream, epoch):
+        own_draws = self._network.during_epoch(self.members[0].stream, epoch)
+        with own_draws, torch.inference_mode(self._perceptron is not None):
             for block, rows in self._feed.blocks(epoch, self._block_steps):
                 check_in()
                 self._draws.next_block(draws, len(rows))
@@ -56,9 +64,9 @@ class Stack(Trainer):
             self.evaluated = effect.after_epoch(self.evaluated, epoch)
 
     def _run_block(self, block: Block, rows: tuple[int, ...]) -> None:
-        for step, count in enumerate(rows):
+        for step, batch in enumerate(self._feed.batches(block, rows)):
             self._draws.step = step
-            self._step(self._feed.batch(block, step, count))
+            self._step(batch)
 
     def _step(self, batch: Block) -> None:
         for effect in self._effects:
@@ -72,24 +80,29 @@ class Stack(Trainer):
 
     def _gradients(self, batch: Block, moved_by: Weights | None = None) -> Weights:
         """Of the sum of the members' losses, so that each gets the gradient of its own."""
-        weights = self._weights | self._leaves
+        weights = self._weights if self._perceptron else self._weights | self._leaves
         if moved_by:
             # Buffers are copied, so that a batch counts once in their statistics.
             weights = {
                 n: w + moved_by[n] if n in moved_by else w.clone() for n, w in weights.items()
             }
+        if self._perceptron:
+            slope_of = partial(self._slope, batch)
+            return self._perceptron.gradients(weights, batch.x, self._mask, slope_of)
         for effect in self._effects:
             weights = effect.weights(weights)
-        training = TrainingPass(self._perturb)
         with self._precision():
-            outputs = self._network.forward(weights, batch.x, training).to(batch.y.dtype)
-        # Cross-entropy and half the squared error have the same slope: prediction less target.
-        predicted = outputs.detach().softmax(dim=1) if self._has_classes else outputs.detach()
-        slope = (predicted - batch.y).mul_(batch.share)
+            outputs = self._network.forward(weights, batch.x, TrainingPass(self._perturb))
+        outputs = outputs.to(batch.y.dtype)
         # Passing the slope as `grad_outputs` would import sympy, which takes half a second.
-        leaves = list(self._leaves.values())
-        gradients = torch.autograd.grad((outputs * slope).sum(), leaves, materialize_grads=True)
+        loss = (outputs * self._slope(batch, outputs.detach())).sum()
+        gradients = torch.autograd.grad(loss, list(self._leaves.values()), materialize_grads=True)
         return dict(zip(self._leaves, gradients, strict=True))
+
+    def _slope(self, batch: Block, outputs: Tensor) -> Tensor:
+        """Cross-entropy and half the squared error have the same one: prediction less target."""
+        errors = outputs.softmax(dim=1).sub_(batch.y) if self._has_classes else outputs - batch.y
+        return errors.mul_(batch.share)
 
     def _precision(self) -> AbstractContextManager[object]:
         if not self._in_bf16:
@@ -97,9 +110,12 @@ class Stack(Trainer):
         return torch.autocast(self.stored.device.type, torch.bfloat16, cache_enabled=False)
 
     def _perturb(self, values: Tensor, site: Site) -> Tensor:
-        for effect in self._effects:
-            values = effect.activations(values, site)
-        return values
+        mask = self._mask(values.shape[1:], site)
+        return values if mask is None else values * mask
+
+    def _mask(self, shape: Sequence[int], site: Site) -> Tensor | None:
+        masks = [mask for e in self._effects if (mask := e.mask(shape, site)) is not None]
+        return reduce(torch.mul, masks) if masks else None
 
     def _start_effects(self) -> list[Effect]:
         active = [{r.key: r for r in m.fit.config.regularization.active} for m in self.members]

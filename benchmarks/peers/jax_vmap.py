@@ -1,25 +1,24 @@
-"""Whole studies at once, as an expert would write them: vmap over the members.
-
-Each takes every member's weight decay and dropout rate, and returns their validation errors.
-"""
+"""`vmap` over the members, `scan` over the steps, `jit` over the epoch. All share their batches."""
 
 from functools import partial
 from itertools import pairwise
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-import torch
-import torch.nn.functional as F
+import optax
+
+AT_ONCE = True
 
 
-def with_jax(widths, decays, rates, train, val, batch):
-    """`scan` over the steps, `jit` over the epoch. The members share their batches."""
-    import jax
-    import jax.numpy as jnp
-    import optax
-
-    (x, y), (val_x, val_y) = ([jnp.asarray(t.cpu().numpy()) for t in part] for part in (train, val))
+def prepare(study, rows, device):
+    if (jax.default_backend() == "cpu") != (device == "cpu"):
+        raise SystemExit(f"JAX runs on the {jax.default_backend()}; for a GPU, install jax[cuda13]")
+    x, y, val_x, val_y = map(jnp.asarray, rows[:4])
     x, val_x = x.reshape(len(x), -1), val_x.reshape(len(val_x), -1)
-    decays, rates, adam = jnp.array(decays), jnp.array(rates), optax.adam(1e-3)
+    l2, rates, _ = jnp.array(study.members).T
+    widths, batch, seeds = study.widths(rows), study.batch_size, study.seeds
+    decays, adam = l2 / len(y), optax.adam(1e-3)
 
     def start(key):
         keys = jax.random.split(key, (len(widths) - 1, 2))
@@ -67,53 +66,11 @@ def with_jax(widths, decays, rates, train, val, batch):
         logits = jax.vmap(forward, (0, None))(state[0], val_x)
         return state, jax.vmap(loss, (0, None))(logits, val_y), (logits.argmax(2) != val_y).mean(1)
 
-    seeds = len(rates) // len(set(zip(decays.tolist(), rates.tolist(), strict=True)))
-
-    def run(epochs):
+    def run(members, epochs):
         layers = jax.vmap(start)(jax.random.split(jax.random.key(0), len(rates)))
         state = layers, jax.vmap(adam.init)(layers)
         for key in jax.random.split(jax.random.key(1), epochs):
             state, _, errors = epoch(state, key)
         return np.asarray(errors)
-
-    return run
-
-
-def with_torch_vmap(widths, decays, rates, train, val, batch):
-    """`torch.func.vmap` over the forward pass, and fused Adam on the stacked weights."""
-    (x, y), (val_x, val_y) = ((x.flatten(1), y) for x, y in (train, val))
-    decays, rates = x.new_tensor(decays)[:, None, None], x.new_tensor(rates)
-
-    def forward(layers, rate, x, is_training):
-        for weight, bias in layers[:-1]:
-            x = F.linear(x, weight, bias).relu()
-            x = x * (torch.rand_like(x) >= rate) / (1 - rate) if is_training else x
-        return F.linear(x, *layers[-1])
-
-    everyone = torch.func.vmap(forward, (0, 0, None, None), randomness="different")
-
-    def run(epochs):
-        layers = [
-            [
-                x.new_empty(len(rates), *s).uniform_(-(a**-0.5), a**-0.5).requires_grad_()
-                for s in [(b, a), (b,)]
-            ]
-            for a, b in pairwise(widths)
-        ]
-        optimizer = torch.optim.Adam([tensor for layer in layers for tensor in layer], fused=True)
-        for _ in range(epochs):
-            for rows in torch.randperm(len(y), device=y.device).split(batch):
-                optimizer.zero_grad()
-                logits = everyone(layers, rates, x[rows], True)
-                (F.cross_entropy(logits.mT, y[rows].expand(len(rates), -1)) * len(rates)).backward()
-                with torch.no_grad():
-                    for weight, _ in layers:
-                        weight.grad.addcmul_(weight, decays)
-                optimizer.step()
-            with torch.no_grad():
-                logits = everyone(layers, rates, val_x, False)
-                F.cross_entropy(logits.mT, val_y.expand(len(rates), -1), reduction="none").mean(1)
-                errors = (logits.argmax(2) != val_y).float().mean(1)
-        return errors.cpu().numpy()
 
     return run
