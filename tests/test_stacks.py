@@ -8,7 +8,7 @@ import pytest
 import torch
 from helpers import SMALL, assert_same, members, stored, train, train_one
 
-from regbench.training import sizing
+from regbench.training import device, optimizer, sizing
 from regbench.training.cluster.shipping import pack, unpack
 from regbench.training.control import Control
 from regbench.training.execute import Local
@@ -32,13 +32,44 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
-def test_alone_equals_stacked_in_any_position(optimizer):
-    stack = members(*({"training.optimizer": optimizer} | s for s in SETTINGS), base=DIGITS)
+@pytest.mark.parametrize("kind", ["sgd", "adam", "adamw"])
+def test_alone_equals_stacked_in_any_position(kind):
+    stack = members(*({"training.optimizer": kind} | s for s in SETTINGS), base=DIGITS)
     assert len({member.fit.shapes for member in stack}) == 1
     random.Random(0).shuffle(stack)
     for member, result in zip(stack, train(stack), strict=True):
         assert_same(result, *train([member]))
+
+
+@pytest.mark.parametrize("kind", ["sgd", "adam", "adamw"])
+def test_a_call_for_each_rule_equals_broadcasting_the_rules(kind, monkeypatch):
+    rates = [{"training.lr": lr, "regularization.l2": 1} for lr in (1e-3, 2e-3, 5e-3)]
+    stack = members(*({"training.optimizer": kind} | s for s in SETTINGS + rates), base=DIGITS)
+    results = []
+    for values in (0, 10**9):
+        monkeypatch.setitem(optimizer.VALUES_WORTH_A_CALL, "cpu", values)
+        assert bool(Stack.start(stack, stored(stack))._optimizer._moves) == bool(values)
+        results.append(train(stack))
+    for first, second in zip(*results, strict=True):
+        assert_same(first, second)
+
+
+def test_the_written_out_backward_pass_equals_autograd():
+    masks = {
+        "dropout": {"input": 0.1, "hidden": [0.4, 0]},
+        "gaussian_dropout": [0.6, 0],
+        "sam": 0.1,
+    }
+    one, needs_autograd = members({"regularization": masks}, {"regularization.dropconnect": 0.2})
+    assert Stack.start([one], stored([one]))._perceptron
+    assert not Stack.start([one, needs_autograd], stored([one]))._perceptron
+    assert_same(*train([one]), train([one, needs_autograd])[0])
+
+
+def test_a_table_too_large_to_keep_standardised_trains_the_same(monkeypatch):
+    kept = train_one({"model.degree": 2})
+    monkeypatch.setattr(device, "READY_BYTES", 0)
+    assert_same(kept, train_one({"model.degree": 2}), tolerance=0)
 
 
 def test_the_size_of_a_block_changes_nothing(monkeypatch):

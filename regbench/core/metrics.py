@@ -105,10 +105,14 @@ def _roc_auc(outcome: Outcome) -> np.ndarray:
     areas = np.zeros(members).reshape(-1)
     for label in classes:
         chances, is_it = np.atleast_2d(outcome.log_chances[..., label, :]), outcome.target == label
-        own, others = chances[:, is_it], np.sort(chances[:, ~is_it])
-        for member, (positives, negatives) in enumerate(zip(own, others, strict=True)):
-            below = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
-            areas[member] += below.sum() / (2 * positives.size * negatives.size)
+        # Searching is several times faster for values in order.
+        own, everyone = np.sort(chances.compress(is_it, axis=1)), np.sort(chances)
+        ranks = [
+            row.searchsorted(positives).sum() + row.searchsorted(positives, "right").sum()
+            for positives, row in zip(own, everyone, strict=True)
+        ]
+        count = own.shape[1]
+        areas += (np.array(ranks) - count**2) / (2 * count * (len(is_it) - count))
     return areas.reshape(members) / len(classes)
 
 

@@ -1,5 +1,6 @@
 """Scoring a stack's weights on given rows, with dropout and augmentation off."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ STATISTICS_ROWS = 4096
 class Evaluator:
     def __init__(self, fit: Fit, stored: Stored) -> None:
         self._fit = fit
-        self._inputs = Inputs.of(stored, fit.rows.scaling, fit.dtype)
+        inputs = partial(Inputs.of, stored) if fit.solver == "exact" else stored.for_epochs
+        self._inputs = inputs(fit.rows.scaling, fit.dtype)
 
     @torch.no_grad()
     def __call__(self, weights: Weights, rows: np.ndarray, ranked: bool = False) -> Outcome:
@@ -63,7 +65,7 @@ class Evaluator:
         return weights
 
     def _forward(self, weights: Weights, rows: Tensor, training: TrainingPass | None) -> Tensor:
-        x = self._inputs.standardized(self._inputs.raw(rows))
+        x = self._inputs.ready(rows)
         return self._fit.network.forward(weights, x.expand(_members(weights), *x.shape), training)
 
 

@@ -11,7 +11,7 @@ from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws, shuffled
 from regbench.core.grouping import group_by
 from regbench.core.metrics import balanced_weights
-from regbench.training.device import Inputs, Stored
+from regbench.training.device import Stored
 from regbench.training.job import Member
 
 
@@ -77,7 +77,7 @@ class _Source:
     def __init__(self, members: Sequence[Member], stored: Stored, dtype: torch.dtype) -> None:
         self._fit = fit = members[0].fit
         self.streams = list(dict.fromkeys(member.stream for member in members))
-        self._inputs = Inputs.of(stored, fit.rows.scaling, dtype)
+        self._inputs = stored.for_epochs(fit.rows.scaling, dtype)
         scaling = fit.rows.scaling
         y = (
             fit.rows.y
@@ -108,16 +108,22 @@ class _Source:
         for picked, share in zip(
             order.split(block_steps), self._share.split(block_steps), strict=True
         ):
-            flat = picked.flatten()
-            x = inputs.raw(flat)
-            y = self._targets(flat).to(x.dtype)
-            rows = Rows(x, y, inputs.background, inputs.spread, len(picked), fit.batch, draws)
-            fit.config.augmentation.apply(rows)
-            y = rows.y.to(inputs.dtype).unflatten(0, picked.shape).mT.contiguous()
+            x, y = self._examples(picked, draws)
+            y = y.to(inputs.dtype).unflatten(0, picked.shape).mT.contiguous()
             share = share.expand(-1, len(self.streams), -1, -1)
             if self._class_weights is not None:
                 share = share * (self._class_weights @ y).unsqueeze(2)
-            yield Block(inputs.standardized(rows.x).unflatten(0, picked.shape), y, share)
+            yield Block(x.unflatten(0, picked.shape), y, share)
+
+    def _examples(self, picked: Tensor, draws: EpochDraws) -> tuple[Tensor, Tensor]:
+        inputs, flat, augmentation = self._inputs, picked.flatten(), self._fit.config.augmentation
+        if not augmentation.active:
+            return inputs.ready(flat), self._targets(flat)
+        x = inputs.raw(flat)
+        y = self._targets(flat).to(x.dtype)
+        rows = Rows(x, y, inputs.background, inputs.spread, len(picked), self._fit.batch, draws)
+        augmentation.apply(rows)
+        return inputs.standardized(rows.x), rows.y
 
     def _targets(self, rows: Tensor) -> Tensor:
         y = self._y[rows, None]

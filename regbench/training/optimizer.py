@@ -1,13 +1,6 @@
-"""SGD, Adam and AdamW for a stack, with each member's own rate, momentum and decay.
+"""SGD, Adam and AdamW for a stack, with each member's own rate, momentum and decay."""
 
-Neighbouring members with the same values form a group, and each group takes one call of the
-kernels behind torch.optim's `fused=True`. They pass over memory once, where an update written
-with broadcasting passes eight times; and calling them directly spares importing torch.optim.
-"""
-
-from collections.abc import Hashable, Sequence
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -15,16 +8,10 @@ from torch import Tensor
 from regbench.models.network import Weights
 from regbench.regularizers.base import across, member_norms
 from regbench.training.job import Fit
+from regbench.training.kernels import BETA2, EPSILON, Kernels, Rule
 
-BETA2, EPSILON = 0.999, 1e-8
-
-
-class Rule(NamedTuple):
-    """What must be equal for the kernel to update two members' tensors in one call."""
-
-    rates: Hashable
-    momentum: float
-    decay: float
+VALUES_WORTH_A_CALL = {"cpu": 30_000, "cuda": 1_000_000}
+"""Broadcasting over that many takes about as long as starting a kernel."""
 
 
 def update_rules(fit: Fit) -> tuple[Rule, ...]:
@@ -47,39 +34,43 @@ def _stride(fit: Fit) -> float:
     return 1.0 if fit.config.training.optimizer == "sgd" else fit.target_units[1]
 
 
-class _Call(NamedTuple):
-    rule: Rule
-    lr: Tensor
-    pieces: list[tuple[int, int]]
-    """(parameter, group) for each tensor."""
-    weights: list[Tensor]
-    moments: list[list[Tensor]]
-
-
 class Optimizer:
+    """Where the members' rules would take very many calls, the kernel makes each member's move at a
+    rate of 1 and with no decay, and broadcasting does the rest."""
+
     def __init__(self, fits: Sequence[Fit], weights: Weights, state: dict[str, Tensor]) -> None:
         """`state` is empty at the start. Its tensors all have a leading axis of members."""
-        self._fits, self._kind = fits, fits[0].config.training.optimizer
+        self._fits, self._kind, self._state = fits, fits[0].config.training.optimizer, state
         parameters = fits[0].setup.layout.parameters
-        self._names = [parameter.name for parameter in parameters]
-        self._weights = [weights[name] for name in self._names]
+        names = [parameter.name for parameter in parameters]
+        self._weights = [weights[name] for name in names]
         like = self._weights[0]
-        moments = ("momentum",) if self._kind == "sgd" else ("momentum", "square")
+        kinds = ("momentum",) if self._kind == "sgd" else ("momentum", "square")
         if not state:
             state["steps"] = like.new_zeros(len(fits), dtype=torch.float32)
-            state |= {
-                f"{m} {n}": torch.zeros_like(weights[n]) for m in moments for n in self._names
-            }
-        self._state = state
+            state |= {f"{kind} {n}": torch.zeros_like(weights[n]) for kind in kinds for n in names}
+        self._count = state["steps"][0]
         # Rates live on the device, so that a CUDA graph follows the schedule.
         self._lr = like.new_zeros(len(fits), dtype=torch.float32 if like.is_cuda else torch.float64)
         self._momentum = like.new_tensor([fit.config.training.momentum for fit in fits])
         limits = [fit.config.training.clip_norm or torch.inf for fit in fits]
         self._clip = like.new_tensor(limits) if min(limits) < torch.inf else None
-        self._penalties = self._undecayed_penalties() if self._kind == "adamw" else {}
 
-        self._sizes, self._calls = self._plan_calls(moments)
-        self._count = state["steps"][0]
+        by_fit = {fit: update_rules(fit) for fit in dict.fromkeys(fits)}
+        rules, decays, lr = [by_fit[fit] for fit in fits], {}, self._lr
+        self._moves: list[Tensor] = []
+        if self._takes_too_many_calls(rules):
+            decays = self._by_parameter([[rule.decay for rule in own] for own in rules])
+            rules = [tuple(Rule(None, rule.momentum, 0.0) for rule in own) for own in rules]
+            self._moves, lr = list(map(torch.zeros_like, self._weights)), torch.ones_like(lr)
+        self._coupled, self._decoupled = decays, {}
+        if self._kind == "adamw":
+            # Its own decay is decoupled, so penalties have to enter through the gradient.
+            penalties = self._by_parameter([list(map(fit.penalty, parameters)) for fit in fits])
+            self._coupled, self._decoupled = penalties, decays
+        moments = [[state[f"{kind} {name}"] for name in names] for kind in kinds]
+        updated = self._moves or self._weights
+        self._kernels = Kernels(self._kind, rules, updated, moments, lr, self._count)
 
     def start_epoch(self, epoch: int) -> None:
         rates = [fit.config.training.lr_at(epoch) * _stride(fit) for fit in self._fits]
@@ -92,15 +83,15 @@ class Optimizer:
             scale = (self._clip / (member_norms(gradients) + 1e-6)).clamp_(max=1)
             for gradient in gradients:
                 gradient.mul_(across(scale, gradient))
-        for index, penalty in self._penalties.items():
+        for index, penalty in self._coupled.items():
             gradients[index].addcmul_(self._weights[index], penalty)
         self._state["steps"].add_(1)
-        parts = [
-            gradient.split_with_sizes(sizes) if len(sizes) > 1 else (gradient,)
-            for gradient, sizes in zip(gradients, self._sizes, strict=True)
-        ]
-        for call in self._calls:
-            self._update(call, [parts[index][at] for index, at in call.pieces])
+        self._kernels(gradients)
+        for index, move in enumerate(self._moves):
+            if index in self._decoupled:
+                move.addcmul_(self._weights[index], self._decoupled[index], value=-1)
+            self._weights[index].addcmul_(move, across(self._lr.to(move.dtype), move))
+            move.zero_()
 
     def step_size(self, name: str, times: Tensor) -> Tensor:
         scaled = times * across(self._lr.to(times.dtype), times)
@@ -111,64 +102,17 @@ class Optimizer:
         root = self._state[f"square {name}"].sqrt().add_(EPSILON * correction)
         return torch.div(scaled * correction, root, out=root)
 
-    def _plan_calls(self, moments: tuple[str, ...]) -> tuple[list[list[int]], list[_Call]]:
-        """The sizes of each parameter's groups, and a call for each rule."""
-        by_fit = {fit: update_rules(fit) for fit in dict.fromkeys(self._fits)}
-        sizes: list[list[int]] = []
-        calls: dict[Rule, _Call] = {}
-        for index, name in enumerate(self._names):
-            sizes.append([])
-            for group, (rule, alike) in enumerate(groupby(by_fit[f][index] for f in self._fits)):
-                first = sum(sizes[index])
-                sizes[index].append(len(list(alike)))
-                span = slice(first, first + sizes[index][-1])
-                call = calls.setdefault(
-                    rule, _Call(rule, self._lr[first], [], [], [[] for _ in moments])
-                )
-                call.pieces.append((index, group))
-                call.weights.append(self._weights[index][span])
-                for tensors, moment in zip(call.moments, moments, strict=True):
-                    tensors.append(self._state[f"{moment} {name}"][span])
-        return sizes, list(calls.values())
+    def _takes_too_many_calls(self, rules: Sequence[Sequence[Rule]]) -> bool:
+        # Broadcasting takes some calls for each parameter too.
+        spared = len({rule for own in rules for rule in own}) - len(self._weights)
+        values = sum(weight.numel() for weight in self._weights)
+        return spared * VALUES_WORTH_A_CALL[self._weights[0].device.type] > values
 
-    def _update(self, call: _Call, gradients: list[Tensor]) -> None:
-        _, momentum, decay = call.rule
-        if self._kind == "sgd":
-            torch._fused_sgd_(
-                call.weights,
-                gradients,
-                call.moments[0] if momentum else [],
-                weight_decay=decay,
-                momentum=momentum,
-                lr=call.lr,
-                dampening=0.0,
-                nesterov=False,
-                maximize=False,
-                is_first_step=False,
-            )
-            return
-        kernel = torch._fused_adamw_ if self._kind == "adamw" else torch._fused_adam_
-        kernel(
-            call.weights,
-            gradients,
-            call.moments[0],
-            call.moments[1],
-            [],
-            [self._count] * len(gradients),
-            lr=call.lr,
-            beta1=momentum,
-            beta2=BETA2,
-            weight_decay=decay,
-            eps=EPSILON,
-            amsgrad=False,
-            maximize=False,
-        )
-
-    def _undecayed_penalties(self) -> dict[int, Tensor]:
-        """AdamW's own decay is decoupled, so penalties have to enter through the gradient."""
-        found = {}
-        for index, parameter in enumerate(self._fits[0].setup.layout.parameters):
-            values = [fit.penalty(parameter) for fit in self._fits]
-            if any(values):
-                found[index] = across(self._weights[index].new_tensor(values), self._weights[index])
-        return found
+    def _by_parameter(self, values: Sequence[Sequence[float]]) -> dict[int, Tensor]:
+        """From each member's value for each parameter; those that are all 0 are left out."""
+        columns = zip(self._weights, zip(*values, strict=True), strict=True)
+        return {
+            index: across(weight.new_tensor(own), weight)
+            for index, (weight, own) in enumerate(columns)
+            if any(own)
+        }

@@ -12,7 +12,7 @@ from regbench.training.sizing import stack_limit
 
 # Both in multiplications per step.
 WORTH_A_THREAD = 4_000_000
-WORTH_A_STACK_PER_CORE = 8_000_000
+WORTH_A_STACK_PER_CORE = 3_000_000
 
 
 Rounds = list[list[Job]]

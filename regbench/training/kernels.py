@@ -1,0 +1,100 @@
+"""Calling the kernels behind torch.optim's `fused=True` on a stack's tensors.
+
+They pass over memory once, where an update written with broadcasting passes eight times; and
+calling them directly spares importing torch.optim. A call has one rate, momentum and decay, so
+neighbouring members with the same values form a group.
+"""
+
+from collections.abc import Hashable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+BETA2, EPSILON = 0.999, 1e-8
+
+
+class Rule(NamedTuple):
+    """What must be equal for the kernel to update two members' tensors in one call."""
+
+    rates: Hashable
+    momentum: float
+    decay: float
+
+
+class _Call(NamedTuple):
+    rule: Rule
+    lr: Tensor
+    pieces: list[tuple[int, int]]
+    """(parameter, group) for each tensor."""
+    weights: list[Tensor]
+    moments: list[list[Tensor]]
+
+
+class Kernels:
+    def __init__(
+        self,
+        kind: str,
+        rules: Sequence[Sequence[Rule]],
+        weights: Sequence[Tensor],
+        moments: Sequence[Sequence[Tensor]],
+        lr: Tensor,
+        count: Tensor,
+    ) -> None:
+        """`rules` has one for each member and parameter, and `lr` a rate for each member."""
+        self._kind, self._count = kind, count
+        self._sizes: list[list[int]] = [[] for _ in weights]
+        calls: dict[Rule, _Call] = {}
+        for index, sizes in enumerate(self._sizes):
+            for group, (rule, alike) in enumerate(groupby(own[index] for own in rules)):
+                first = sum(sizes)
+                sizes.append(len(list(alike)))
+                span = slice(first, first + sizes[-1])
+                call = calls.setdefault(rule, _Call(rule, lr[first], [], [], [[] for _ in moments]))
+                call.pieces.append((index, group))
+                call.weights.append(weights[index][span])
+                for tensors, moment in zip(call.moments, moments, strict=True):
+                    tensors.append(moment[index][span])
+        self._calls = list(calls.values())
+
+    def __call__(self, gradients: Sequence[Tensor]) -> None:
+        parts = [
+            gradient.split_with_sizes(sizes) if len(sizes) > 1 else (gradient,)
+            for gradient, sizes in zip(gradients, self._sizes, strict=True)
+        ]
+        for call in self._calls:
+            self._update(call, [parts[index][at] for index, at in call.pieces])
+
+    def _update(self, call: _Call, gradients: list[Tensor]) -> None:
+        _, momentum, decay = call.rule
+        if self._kind == "sgd":
+            torch._fused_sgd_(
+                call.weights,
+                gradients,
+                call.moments[0] if momentum else [],
+                weight_decay=decay,
+                momentum=momentum,
+                lr=call.lr,
+                dampening=0.0,
+                nesterov=False,
+                maximize=False,
+                is_first_step=False,
+            )
+            return
+        kernel = torch._fused_adamw_ if self._kind == "adamw" else torch._fused_adam_
+        kernel(
+            call.weights,
+            gradients,
+            call.moments[0],
+            call.moments[1],
+            [],
+            [self._count] * len(gradients),
+            lr=call.lr,
+            beta1=momentum,
+            beta2=BETA2,
+            weight_decay=decay,
+            eps=EPSILON,
+            amsgrad=False,
+            maximize=False,
+        )
