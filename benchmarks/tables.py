@@ -67,7 +67,7 @@ def measure(tool, path):
     import regbench.data.tables.source  # noqa: F401
     from regbench.config.load import load
     from regbench.study.prepare import prepare
-    from regbench.training.device import Stored
+    from regbench.training.inputs import Stored
 
     requests = load([{"data": {"source": path, "target": "label"}}])
     before, start, array = memory("VmRSS"), perf_counter(), 0

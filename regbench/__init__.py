@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from regbench.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from regbench.analysis.comparison import compare
     from regbench.core.errors import InputError, TrainingError
+    from regbench.results.comparison import compare
     from regbench.serving.exporting import export
     from regbench.serving.loading import load
     from regbench.serving.prediction import predict
@@ -31,7 +31,7 @@ __all__ = [
 _HOMES = {
     "InputError": "core.errors",
     "TrainingError": "core.errors",
-    "compare": "analysis.comparison",
+    "compare": "results.comparison",
     "diagnose": "study.diagnosis.diagnose",
     "export": "serving.exporting",
     "load": "serving.loading",
@@ -39,6 +39,10 @@ _HOMES = {
     "train": "study.train",
     "tune": "study.tuning.tune",
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

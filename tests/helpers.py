@@ -17,7 +17,7 @@ from regbench.data import source
 from regbench.data.dataset import Dataset
 from regbench.study.prepare import prepare
 from regbench.training.control import Control
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Job, Member
 from regbench.training.loop import train_stack
 from regbench.training.twins import with_twins

@@ -1,15 +1,19 @@
 """What the docs show works."""
 
+import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import typer
 from helpers import ROOT
 from sample_table import patients, saved
 
-from regbench.config.keys import keys_at
+from regbench.cli import app
 from regbench.config.load import load
 from regbench.study.prepare import prepare
 
@@ -43,19 +47,70 @@ def test_configs_are_sound(page, write):
 
 
 def test_the_python_example_runs(write, capsys):
-    exec(blocks("docs/runs.md", "python")[0], {})
-    assert capsys.readouterr().out.startswith("run-l2=")
     exec(blocks("docs/predict.md", "python")[0], {})
     assert capsys.readouterr().out.endswith("torch.Size([2, 3])\n")
 
 
+BRIEFLY = """
+regbench() {
+  case $1 in
+    train|diagnose|tune) command regbench "$@" --set training.epochs=2 --set seeds=3 ;;
+    *) command regbench "$@" ;;
+  esac
+}
+"""
+
+
 @pytest.mark.parametrize(
-    ("section", "page"),
-    [((), "config"), (("data",), "config"), (("training",), "config"), (("model",), "models")],
+    ("page", "made"),
+    [
+        ("README.md", ["runs/mnist_l2-*/summary.json", "patients.yaml", "predictions.csv"]),
+        ("docs/tutorial.md", ["tuned.yaml", "report.html", "predictions.csv", "ablation.tex"]),
+        ("docs/config.md", ["regbench.schema.json"]),
+    ],
 )
-def test_every_key_is_documented(section, page):
-    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
-    assert [key for key in keys_at(section) if not re.search(f"`{key}[`:]", text)] == []
+def test_the_commands_run_in_a_shell(page, made, write):
+    shutil.copytree(ROOT / "configs", "configs")
+    saved(patients(), "patients.csv")
+    saved(patients(seed=1).drop(columns="outcome"), "new_patients.csv")
+    for text in blocks(page, "(?:yaml|python)"):
+        if named := re.match(r"# (\S+)\n", text):
+            write(named[1], text)
+    lines = "".join(blocks(page, "console")).splitlines()
+    script = "\n".join(line for line in lines if line.startswith("regbench"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", BRIEFLY + script],
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert all(next(Path().glob(name)).stat().st_size for name in made)
+
+
+def test_every_option_that_a_page_shows_exists():
+    commands = typer.main.get_command(app).commands
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\n    ", " ")
+    shown = re.findall(r"(?:^|[`(])regbench ([a-z]+) ((?:\$\(.*\)|[^`)\n])*)", text, re.M)
+    assert {name for name, _ in shown} >= commands.keys()
+    for name, words in shown:
+        if name in commands:
+            known = {option for parameter in commands[name].params for option in parameter.opts}
+            used = re.findall(r"(?<![\w-])--?[a-z][a-z-]*", re.sub(r"\$\(.*\)", "", words))
+            assert set(used) <= known, f"{name} {words}"
+
+
+def test_the_generated_pages_are_up_to_date():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make docs`"
+
+
+def test_the_architecture_page_has_every_package():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = "".join(line.split("|")[1] for line in text.splitlines() if line.startswith("| `"))
+    packages = {path.parent.name for path in ROOT.glob("regbench/*/__init__.py")}
+    assert set(re.findall(r"`(\w+)`", table)) == packages
 
 
 def test_links_lead_somewhere():

@@ -7,7 +7,7 @@ from helpers import assert_same, members, needs_cuda, train, train_one
 from torch.func import functional_call, jacrev
 from torch.nn.functional import cross_entropy
 
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.solvers import gauss_newton
 from regbench.training.solvers.exact import design
 

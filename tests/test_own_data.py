@@ -322,7 +322,7 @@ def test_mapped_data_trains_as_data_in_memory_does(shape, tmp_path, monkeypatch)
 def test_data_left_on_the_host_trains_alike_on_a_gpu(monkeypatch):
     stack = members({})
     on_the_device = train(stack, "cuda")[0]
-    monkeypatch.setattr("regbench.training.device.DEVICE_SHARE", 0)
+    monkeypatch.setattr("regbench.training.inputs.DEVICE_SHARE", 0)
     assert_same(train(stack, "cuda")[0], on_the_device)
 
 

@@ -213,3 +213,17 @@ def test_image_files_get_the_scale_of_the_training_images(tmp_path):
         regbench.predict(run, data).probability_1[0] for data in (tmp_path / "0.png", x[:1] / 255)
     ]
     assert chances[0] == pytest.approx(chances[1], abs=1e-5)
+
+
+def test_a_folder_of_runs_stands_for_its_winner(tmp_path):
+    config = {"data": "wine", "training": {"epochs": 5}, "seeds": 2}
+    rates = {"sweep.training.lr": [1e-9, 0.05, 1e-8]}
+    _, best, _ = regbench.train(config, set=rates, out=tmp_path / "runs", progress=False)
+    np.save(new := tmp_path / "new.npy", load_named("wine").x[:5])
+    done = cli("predict", tmp_path / "runs", new)
+    assert done.stdout == cli("predict", best, new).stdout
+    assert best.name in done.stderr
+    assert best.name in cli("compare", tmp_path / "runs").stdout
+    regbench.train(config, set={"data.split_seed": 1}, out=tmp_path / "runs", progress=False)
+    with pytest.raises(InputError, match="different rows; give the folder of one"):
+        regbench.load(tmp_path / "runs")

@@ -8,7 +8,7 @@ import pytest
 import torch
 from helpers import SMALL, assert_same, members, stored, train, train_one
 
-from regbench.training import device, optimizer, sizing
+from regbench.training import inputs, optimizer, sizing
 from regbench.training.cluster.shipping import pack, unpack
 from regbench.training.control import Control
 from regbench.training.execute import Local
@@ -68,7 +68,7 @@ def test_the_written_out_backward_pass_equals_autograd():
 
 def test_a_table_too_large_to_keep_standardised_trains_the_same(monkeypatch):
     kept = train_one({"model.degree": 2})
-    monkeypatch.setattr(device, "READY_BYTES", 0)
+    monkeypatch.setattr(inputs, "READY_BYTES", 0)
     assert_same(kept, train_one({"model.degree": 2}), tolerance=0)
 
 

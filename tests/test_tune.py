@@ -88,3 +88,10 @@ def test_a_search_section_and_a_baseline_that_cannot_be_beaten(write):
         assert "regularization" not in yaml.safe_load(file)
     assert cli("tune", "t.yaml", "-o", "t.yaml").returncode == 2
     assert "search: " in cli("tune", "t.yaml", "--set", "search.augmentation.flip=[0.5]").stderr
+
+
+def test_a_baseline_that_was_trained_gets_no_second_folder(tmp_path):
+    config = {"data": "wine", "training": {"epochs": 3}, "seeds": 3}
+    (trained,) = regbench.train(config, out=tmp_path, progress=False)
+    assert trained in regbench.tune(config, trials=2, out=tmp_path, progress=False).folders
+    assert list(tmp_path.glob(f"*{summary(trained)['hash']}")) == [trained]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from regbench.analysis.ranking import Group, labels_of, rank
-from regbench.analysis.runs import Run, read_runs
+from regbench.analysis.runs import Run, read_runs, with_children
 from regbench.core.errors import InputError, suggest
 from regbench.core.grouping import group_by
 from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric, metric_names
@@ -25,18 +25,12 @@ class Comparison:
 
 
 def compare(
-    runs: RunPath | Iterable[RunPath],
-    *,
+    runs: Iterable[RunPath],
     baseline: RunPath | None = None,
     metric: str | None = None,
     test: bool = False,
 ) -> Comparison:
-    """Rank run folders on their validation rows, and test each against the baseline.
-
-    `baseline` is a run's folder or name. `test` reports and tests the test rows instead; the
-    winner is still chosen on the validation rows.
-    """
-    paths = [Path(run) for run in ([runs] if isinstance(runs, str | PathLike) else runs)]
+    paths = list(map(Path, runs))
     if baseline is not None and Path(baseline).is_dir():
         paths.append(Path(baseline))
     found, skipped = read_runs(paths)
@@ -59,6 +53,17 @@ def compare(
         ],
         skipped,
     )
+
+
+def winner_in(path: RunPath) -> Path:
+    """A run's folder as it is; or of a folder of runs, the one that does best on validation."""
+    if list(with_children([Path(path)])) == [Path(path)]:
+        return Path(path)
+    group, *others = compare([path]).groups
+    if others or not (chosen := group.chosen):
+        cause = "were scored on different rows" if others else "have no winner"
+        raise InputError(f"the runs in {path} {cause}; give the folder of one")
+    return chosen.run.path
 
 
 def _named(baseline: RunPath, groups: list[list[Run]]) -> list[Run]:

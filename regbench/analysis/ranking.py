@@ -60,11 +60,14 @@ class Group:
     units: int
     """The rows, or their groups or blocks of time."""
 
+    @property
+    def chosen(self) -> Standing | None:
+        """The winner, or the only run."""
+        return self.winner or (self.runs[0] if len(self.runs) == 1 else None)
+
     @cached_property
     def quote(self) -> Quote | None:
-        """Of the winner, or of the only run."""
-        chosen = self.winner or (self.runs[0] if len(self.runs) == 1 else None)
-        return quote(chosen.run, self.metric) if chosen else None
+        return quote(self.chosen.run, self.metric) if self.chosen else None
 
     @cached_property
     def sweeps(self) -> list[Sweep]:

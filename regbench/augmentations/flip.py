@@ -1,6 +1,6 @@
 """Mirroring."""
 
-from typing import Any
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -13,15 +13,14 @@ class Flip(Geometric):
 
     main = "horizontal"
     order = -6
+    shorthands: ClassVar = {
+        True: {"horizontal": 0.5},
+        "horizontal": {"horizontal": 0.5},
+        "vertical": {"vertical": 0.5},
+    }
 
     horizontal: Share = 0.0
     vertical: Share = 0.0
-
-    @classmethod
-    def long_form(cls, value: Any) -> Any:
-        if value in ("horizontal", "vertical"):
-            return {value: 0.5}
-        return super().long_form(0.5 if value is True else value)
 
     @property
     def intensity(self) -> float:

@@ -1,7 +1,7 @@
 """Quarter turns."""
 
 from math import pi
-from typing import Any
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -17,12 +17,9 @@ class Rotate90(Geometric):
 
     main = "p"
     order = -5
+    shorthands: ClassVar = {True: {"p": 0.75}}
 
     p: Share
-
-    @classmethod
-    def long_form(cls, value: Any) -> Any:
-        return super().long_form(0.75 if value is True else value)
 
     def source_of(self, rows: Rows) -> Tensor:
         chance, choice = rows.uniform(self.key, 2).unbind(1)

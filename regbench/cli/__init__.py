@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from regbench.cli import compare, diagnose, export, init, predict, report, train, tune
+from regbench.cli import compare, diagnose, export, init, predict, report, schema, train, tune
 from regbench.cli.messages import say
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.version import __version__
@@ -23,6 +23,7 @@ for command in (
     report.report,
     predict.predict,
     export.export,
+    schema.schema,
 ):
     app.command()(command)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import regbench
-from regbench.cli.options import Factory, Member, Run
+from regbench.cli.options import Factory, Member, Run, one_run
 
 
 def export(
@@ -23,4 +23,4 @@ def export(
     Example:
       regbench export runs/patients-0a1b2c3d4e -o patients.onnx
     """
-    typer.echo(regbench.export(run, output, member=member, factory=factory))
+    typer.echo(regbench.export(one_run(run), output, member=member, factory=factory))

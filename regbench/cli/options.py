@@ -5,7 +5,26 @@ from typing import Annotated
 
 import typer
 
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+from regbench.cli.messages import say
+
+
+def one_run(path: Path) -> Path:
+    from regbench.analysis.comparison import winner_in
+
+    if (run := winner_in(path)) != path:
+        say("winner", run.name)
+    return run
+
+
+def _metrics() -> list[str]:
+    from regbench.core.metrics import METRICS
+
+    return list(METRICS)
+
+
+Run = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run, or a folder of them for its winner.")
+]
 Member = Annotated[
     str | None,
     typer.Option(metavar="SEED", help="One seed, or seed0-fold1, in place of all the members."),
@@ -19,13 +38,19 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated."),
 ]
 Out = Annotated[Path, typer.Option(help="Where run folders go.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[
+    str,
+    typer.Option(help="auto, cpu, cuda or cuda:N.", autocompletion=lambda: ["auto", "cpu", "cuda"]),
+]
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN", help="Run folders.")]
 Baseline = Annotated[
     str | None, typer.Option(metavar="RUN", help="The run to test against; by default the mildest.")
 ]
 MetricName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="What to rank on; by default error or mse.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="What to rank on; by default error or mse.", autocompletion=_metrics
+    ),
 ]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to train on, or `local`.")

@@ -7,7 +7,7 @@ import typer
 
 import regbench
 from regbench.cli.messages import say
-from regbench.cli.options import Factory, Member, Run
+from regbench.cli.options import Factory, Member, Run, one_run
 from regbench.core.errors import InputError
 from regbench.core.files import write_output
 
@@ -44,7 +44,7 @@ def predict(
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"predictions are written as CSV; use -o {output.with_suffix('.csv')}")
     frame = regbench.predict(
-        run, data, member=member, factory=factory, keep=keep or (), set=overrides or ()
+        one_run(run), data, member=member, factory=factory, keep=keep or (), set=overrides or ()
     )
     for note in frame.attrs["notes"]:
         say("warning", note)

@@ -35,8 +35,11 @@ class Split(Settings):
     shares: tuple[Share, Share, Share] = (0.6, 0.2, 0.2)
     """Of the training, validation and test parts, where the data does not bring its own."""
     column: str | None = None
+    """It says `train`, `val` or `test` for each row."""
     group: str | None = None
+    """Rows that agree in this column stay in one part."""
     time: str | None = None
+    """The earliest rows by this column train, and the latest test."""
 
     @field_validator("shares", mode="before")
     @classmethod
@@ -74,43 +77,68 @@ class Selection(Settings):
     main = "k"
 
     k: Count
+    """How many inputs to keep."""
     method: Literal["forward", "best_subset", "lasso"] = "forward"
+    """How they are chosen, from the training rows alone."""
 
 
 class Data(Settings):
     main = "source"
 
-    source: Annotated[str, Field(min_length=1)]
+    source: Annotated[str, Field(min_length=1, examples=list(NAMED_SETS))]
+    """A named set, or the path of a table, a folder of images or an `.npz` file, relative to the
+    config."""
     target: str | None = None
+    """A table's column to predict, by name or by its position from 1."""
     task: Task | None = None
+    """By default words, two values, or up to 12 whole numbers are classes, as are any whole numbers
+    in a column called `label` or `class`."""
     features: Annotated[Names, Field(min_length=1)] | None = None
+    """The only columns to use, even if they look like identifiers."""
     ignore: Names | None = None
+    """Columns to leave out."""
     categories: Names | None = None
-    """Columns that are categories, whatever their cells look like."""
+    """Columns that are categories although they hold numbers, such as postcodes."""
     columns: Names | None = None
-    """The names, for a file with no header."""
+    """The names, for a file with no header. Otherwise they are `column1`, `column2`, …"""
     sheet: str | None = None
+    """A workbook's sheet, if several have the target."""
     missing: Names | None = None
-    """Further marks of a missing value."""
+    """Further marks of a missing value, such as `[unknown, -999]`."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, where no cell shows what `1,234` means."""
     day_first: bool | None = None
+    """For where no date shows what `01/02/2024` means."""
     match_case: bool | None = None
+    """`true` keeps the categories `Aa` and `aa` apart."""
     image_size: (
         Annotated[
             OneOrMore[Annotated[Count, Field(le=MAX_IMAGE_SIDE)]], Field(min_length=1, max_length=2)
         ]
         | None
     ) = None
+    """For a folder of images: one side, or `[height, width]`."""
     rows: Annotated[Count, Field(ge=3, le=10_000_000)] | None = None
+    """The size of a teaching set."""
     noise: Annotated[NonNegative, Field(le=1e6)] | None = None
+    """The noise of a teaching set."""
     split: Split = Split()
+    """Training, validation and test shares, stratified by class; the last two may be 0. Or by a
+    column, a group or time."""
     split_seed: Whole = 0
+    """The split depends on this alone, so all runs on one data set are scored on the same rows."""
     folds: Annotated[Count, Field(ge=2, le=MAX_FOLDS)] | None = None
+    """Rotates the validation rows through that many folds, and leaves the test rows alone. Each
+    seed trains on each fold."""
     train_size: Positive | None = None
-    """A number of training rows, or up to 1 a share of them."""
+    """Trains on that many rows, or up to 1 on that share of them."""
     label_noise: Rate = 0.0
+    """The chance that a training row gets another class."""
     standardize: bool = True
+    """Scales inputs by the training rows' mean and standard deviation: tables per column, images
+    per channel."""
     select: Selection | None = None
+    """Keeps the k best inputs."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Data":

@@ -8,7 +8,12 @@ from typing import Any, get_args
 from regbench.config.schema import Config
 from regbench.core.settings import Settings
 
-STUDY_KEYS = ("extends", "sweep", "variants", "search")
+STUDY_KEYS = {
+    "extends": "A config to start from, named relative to this one.",
+    "sweep": "Dotted keys, each with a list or `{from, to, steps, log}`. A combination is a run.",
+    "variants": "Names with their overrides. Each is a run.",
+    "search": "What `tune` chooses from, written like a sweep.",
+}
 """Top-level keys that are spent on the way from a file to its runs."""
 
 

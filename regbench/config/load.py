@@ -1,8 +1,8 @@
 """From config files and overrides to the runs that they ask for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from math import prod
 from os import PathLike
@@ -36,6 +36,7 @@ class Request:
     """Where each value was written."""
     point: Mapping[str, Any]
     """Its variant's and its swept values, by key."""
+    variant: str
 
 
 def load(
@@ -50,12 +51,9 @@ def load(
     for index, source in enumerate(sources):
         try:
             whole = reduce(_apply, map(_parse_overrides, layers), _read(source))
-            for tree, label, is_swept, point in _expand(whole, changes):
+            for tree, request in _expand(whole, changes, index):
                 try:
-                    config = validate(Config, tree)
-                    requests.append(
-                        Request(config, label, index if is_swept else None, tree, point)
-                    )
+                    requests.append(request(validate(Config, tree)))
                 except InputError as error:
                     problems += error.problems
         except InputError as error:
@@ -80,7 +78,7 @@ def _parse_overrides(overrides: Overrides) -> dict[str, Node]:
     if isinstance(overrides, Mapping):
         return {key: Node.of(value, f"override {key}") for key, value in overrides.items()}
     changes = {}
-    for text in overrides:
+    for text in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = text.partition("=")
         if not (key.strip() and equals and value.strip()):
             raise InputError(f"--set {text}: expected KEY=VALUE, as in training.epochs=20")
@@ -131,8 +129,8 @@ def _anchored(node: Node, folder: Path, path: str = "") -> Node:
 
 
 def _expand(
-    tree: Node, changes: dict[str, Node]
-) -> Iterator[tuple[Node, str, bool, dict[str, Any]]]:
+    tree: Node, changes: dict[str, Node], source: int
+) -> Iterator[tuple[Node, Callable[[Config], Request]]]:
     """Each run's values, in rising precedence: the file, its variant, its sweep, overrides."""
     if "extends" in changes:
         raise InputError(f"{changes['extends'].origin}: `extends` belongs in the file")
@@ -153,6 +151,7 @@ def _expand(
             "sweep fewer values"
         )
     shown = {key: changes[key] for key in sorted(changes) if key not in UNTRAINED_KEYS}
+    group = source if any(axes_of.values()) else None
     for name, variant in variants.items():
         varied, axes = _apply(tree.without(*STUDY_KEYS), variant), axes_of[name]
         for values in product(*axes.values()):
@@ -160,7 +159,11 @@ def _expand(
             words = [setting(key, node.plain()) for key, node in (point | shown).items()]
             label = " ".join(filter(None, (name, *words)))
             plain = {key: node.plain() for key, node in (variant | point).items()}
-            yield _apply(_apply(varied, point), changes), label, any(axes_of.values()), plain
+            own = _apply(_apply(varied, point), changes)
+            yield (
+                own,
+                partial(Request, label=label, sweep=group, tree=own, point=plain, variant=name),
+            )
 
 
 def _is_pinned(key: str, changes: dict[str, Node]) -> bool:

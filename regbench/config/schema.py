@@ -11,7 +11,7 @@ from regbench.config.training import LINEAR_DEFAULTS, Training
 from regbench.core.errors import suggest
 from regbench.core.method import Method, is_off
 from regbench.core.metrics import METRICS
-from regbench.core.settings import Settings, Whole
+from regbench.core.settings import Count, Settings, Whole
 from regbench.models import Linear, Mlp, Model
 from regbench.regularizers.section import Regularization
 from regbench.stopping.section import TRIGGERS, EarlyStopping
@@ -23,15 +23,26 @@ UNTRAINED_KEYS = ("name", "seeds", "metric")
 
 
 class Config(Settings):
+    optional_keys = METHOD_SECTIONS
+
     name: Annotated[str, Field(min_length=1, max_length=500)] = "run"
+    """Starts the run folder's name. By default the file's stem."""
     data: Data
+    """What to train on, and how to split it."""
     model: Model = Mlp()
+    """By default an MLP with 128 hidden units."""
     regularization: Regularization = Regularization()
+    """Regularizers, each with its main value or a map. `null` switches one off."""
     augmentation: Augmentations = Augmentations()
+    """Changes to the training rows, drawn anew in each epoch."""
     early_stopping: EarlyStopping | None = None
+    """Triggers. With this section the best epoch is kept, and without it the last."""
     training: Training = Field({}, validate_default=True)
+    """The optimizer and its schedule."""
     seeds: tuple[Whole, ...] = Field((0, 1, 2, 3, 4), validate_default=True)
-    metric: str | None = None
+    """A count, where 5 means 0 to 4, or a list."""
+    metric: Annotated[str, Field(json_schema_extra={"enum": list(METRICS)})] | None = None
+    """What `compare` ranks on. By default `error`, or `mse` for a number."""
 
     @model_validator(mode="before")
     @classmethod
@@ -39,7 +50,7 @@ class Config(Settings):
         if not isinstance(value, dict):
             return value
         value = {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
-        for key in METHOD_SECTIONS:
+        for key in cls.optional_keys:
             if is_off(value.get(key)):
                 value.pop(key, None)
         # Switching its last trigger off switches early stopping off; `{}` keeps the best epoch.
@@ -71,7 +82,7 @@ class Config(Settings):
             return LINEAR_DEFAULTS | value
         return value
 
-    @field_validator("seeds", mode="before")
+    @field_validator("seeds", mode="before", json_schema_input_type=Count | tuple[Whole, ...])
     @classmethod
     def _count_or_list(cls, value: Any) -> Any:
         count = len(value) if isinstance(value, list | tuple) else value

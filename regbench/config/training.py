@@ -17,9 +17,11 @@ class Schedule(Settings):
     main = "kind"
 
     kind: Literal["constant", "step", "cosine"] = "constant"
+    """`cosine` falls toward 0, and `step` is cut now and then."""
     every: Count | None = None
     """`step`: epochs between two cuts; by default a third of the epochs."""
     factor: Annotated[Share, Field(gt=0)] = 0.1
+    """`step`: what each cut multiplies the rate by."""
 
     @model_validator(mode="after")
     def _only_steps_are_sized(self) -> "Schedule":
@@ -53,21 +55,34 @@ LINEAR_DEFAULTS = {"lr": 0.02, "epochs": 300}
 
 class Training(Settings):
     selector = "optimizer"
+    optional_keys = ("schedule", "warmup", "clip_norm", "class_weights")
 
     optimizer: Literal["sgd", "adam", "adamw", "exact", "lm"] = "adam"
+    """The first three are as in `torch.optim`. `exact` and `lm` take no keys of steps, such as
+    `lr`. A linear model is `exact` unless something needs steps."""
     lr: Positive = 1e-3
+    """0.01 by default for `sgd`, and 0.02 for a linear model under Adam."""
     momentum: Rate = 0.9
     """SGD's momentum, or Adam's β1."""
     batch_size: Count = 128
+    """At most the number of training rows."""
     epochs: Count = 100
+    """1,000 by default for `lm`, and 300 for a linear model under Adam."""
     schedule: Schedule = Schedule()
+    """How the rate moves. It changes once an epoch."""
     warmup: Whole = 0
     """Epochs over which the rate rises in a line, before the schedule starts."""
     clip_norm: Positive | None = None
+    """Caps the norm of each member's gradient. Penalties come after it, as PyTorch's `weight_decay`
+    does."""
     class_weights: Literal["balanced"] | None = None
+    """Weights each class's rows as scikit-learn does. Reported losses stay unweighted, so monitor
+    and rank on `balanced_error`."""
     precision: Literal["float32", "float64", "bf16"] = "float32"
+    """`bf16` is for GPUs, and ten times slower on a CPU that lacks it: training passes run under
+    autocast, while weights and scores stay in float32."""
     mu: Positive | None = None
-    """Levenberg-Marquardt's first damping."""
+    """The first damping of `lm`: 0.001, or 0.005 with `bayesian`."""
 
     @classmethod
     def keys_unfit_for(cls, kind: Any) -> set[str]:
@@ -94,8 +109,7 @@ class Training(Settings):
     def _fill_in_defaults(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        optional = ("schedule", "warmup", "clip_norm", "class_weights")
-        value = {key: item for key, item in value.items() if not (key in optional and is_off(item))}
+        value = {k: v for k, v in value.items() if not (k in cls.optional_keys and is_off(v))}
         optimizer = str(value.get("optimizer", "adam"))
         if unfit := sorted(value.keys() & cls.keys_unfit_for(optimizer)):
             names = listed([f"`{key}`" for key in unfit])

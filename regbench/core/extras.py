@@ -7,7 +7,8 @@ from regbench.core.errors import InputError
 
 def require(extra: str, purpose: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
+        # Each module has its package's name, and this command works however regbench was installed.
         raise InputError(
-            f"{purpose} needs {' and '.join(missing)}; in regbench's folder, run "
-            f'pip install ".[{extra}]"'
+            f"{purpose} needs the `{extra}` extra; run `pip install {' '.join(missing)}`, "
+            f'or in a clone `pip install ".[{extra}]"`'
         )

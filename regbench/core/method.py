@@ -12,6 +12,8 @@ from regbench.core.grouping import group_by
 from regbench.core.settings import OneOrMore, Settings, largest
 from regbench.core.setup import Setup
 
+OFF_WORDS = ("off", "no", "none", "None")
+
 
 class Method(Settings):
     """A method's settings. Its module's name is its key in a config."""
@@ -111,4 +113,4 @@ def with_methods(
 
 
 def is_off(value: Any) -> bool:
-    return value is None or value is False or value in ("off", "no", "none", "None")
+    return value is None or value is False or value in OFF_WORDS

@@ -27,14 +27,20 @@ class Settings(BaseModel):
 
     main: ClassVar[str | None] = None
     """The key that a bare value stands for, as in `l2: 3`."""
-    other_keys: ClassVar[tuple[str, ...]] = ()
-    """Other ways to give the main value, which `long_form` converts."""
+    other_keys: ClassVar[dict[str, Any]] = {}
+    """Other ways to give the main value, with their types. `long_form` converts them."""
+    shorthands: ClassVar[dict[bool | str, dict[str, Any]]] = {}
+    """Words that stand for a whole map, as in `flip: true`."""
+    optional_keys: ClassVar[tuple[str, ...]] = ()
+    """Those that `off` or `none` sets back to their default."""
     selector: ClassVar[str] = "kind"
     """The key that decides which of the others can act."""
 
     @classmethod
     def long_form(cls, value: Any) -> Any:
         """Spell a short form out as a map."""
+        if isinstance(value, bool | str) and value in cls.shorthands:
+            return dict(cls.shorthands[value])
         if cls.main is None or isinstance(value, dict | Settings):
             return value
         return {cls.main: value}
@@ -72,7 +78,7 @@ def _refuse_truth_value(value: Any) -> Any:
     return value
 
 
-def _in_a_list(value: Any) -> Any:
+def in_a_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -90,7 +96,7 @@ Degree = Annotated[int, Field(ge=1, le=50), NUMERIC]
 
 T = TypeVar("T")
 
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_in_a_list)]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(in_a_list)]
 
 PerLayer = Annotated[
     Annotated[T, Tag("<every layer>")] | Annotated[tuple[T, ...], Tag("<each layer>")],

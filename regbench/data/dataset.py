@@ -14,7 +14,7 @@ from regbench.core.setup import Task
 
 T = TypeVar("T")
 TRAIN, VAL, TEST, UNUSED = range(4)
-PART_NAMES = {
+PART_WORDS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
     **dict.fromkeys(("test", "testing"), TEST),

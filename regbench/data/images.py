@@ -11,7 +11,7 @@ from regbench.core.text import folded, tidy
 from regbench.core.wording import counted, listed
 from regbench.data import pictures
 from regbench.data.cache import cached_bytes
-from regbench.data.dataset import PART_NAMES, TEST, TRAIN, Dataset, in_memory_if_small
+from regbench.data.dataset import PART_WORDS, TEST, TRAIN, Dataset, in_memory_if_small
 
 LONGEST_DEFAULT_SIDE = 64
 _LAYOUT = "put each class's images in a folder of its own, as in cats/1.jpg or train/cats/1.jpg"
@@ -74,7 +74,7 @@ def _find(root: Path) -> tuple[list[tuple[Path, str, int]], list[Path]]:
 
 def _part_of(folder: Path) -> int | None:
     """`train` or `seg_train`, if it has folders itself; otherwise it is a class."""
-    named = {PART_NAMES.get(word) for word in re.split(r"[\W_]+", folder.name.lower())} - {None}
+    named = {PART_WORDS.get(word) for word in re.split(r"[\W_]+", folder.name.lower())} - {None}
     has_folders = any(path.is_dir() for path in pictures.visible(folder)) if named else False
     return named.pop() if len(named) == 1 and has_folders else None
 

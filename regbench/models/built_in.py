@@ -15,10 +15,13 @@ Widths = Annotated[OneOrMore[Count], Field(max_length=1000)]
 
 class BuiltIn(Settings):
     main = "kind"
+    optional_keys = ("norm",)
 
     kind: str
     activation: Activation = "relu"
+    """Of the hidden layers."""
     norm: Norm | None = None
+    """Before each activation."""
 
     @field_validator("norm", mode="before")
     @classmethod

@@ -15,8 +15,11 @@ class Cnn(BuiltIn):
 
     kind: Literal["cnn"] = "cnn"
     channels: Annotated[Widths, Field(min_length=1)] = (32, 64)
+    """A padded convolution and a 2×2 max pool for each entry."""
     kernel: Count = 3
+    """An odd side."""
     hidden: Widths = (128,)
+    """The widths of the dense layers."""
 
     @field_validator("kernel")
     @classmethod

@@ -12,11 +12,13 @@ from regbench.models.wrapped import Wrapped
 
 
 class Custom(Settings):
-    """`factory` is FILE:FUNCTION, called as `function(shape, outputs, **args)`."""
+    """An `nn.Module` that is made by `function(shape, outputs, **args)`."""
 
     kind: Literal["custom"] = "custom"
     factory: str
+    """FILE:FUNCTION, with the file named relative to the config."""
     args: dict[str, JsonValue] = {}  # noqa: RUF012
+    """Keyword arguments for the function."""
 
     @field_validator("factory")
     @classmethod

@@ -14,6 +14,7 @@ class Linear(Settings):
 
     kind: Literal["linear"] = "linear"
     degree: Degree = 1
+    """Above 1, the inputs are the monomials up to that degree."""
 
     def written(self, defaults: bool = False) -> dict[str, Any]:
         return {"kind": self.kind} | super().written(defaults)

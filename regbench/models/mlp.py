@@ -12,7 +12,9 @@ from regbench.models.perceptron import Perceptron
 class Mlp(BuiltIn):
     kind: Literal["mlp"] = "mlp"
     hidden: Widths = (128,)
+    """The widths of the hidden layers."""
     degree: Degree = 1
+    """Above 1, the inputs are the monomials up to that degree."""
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
         is_plain = self.activation == "relu" and not self.norm

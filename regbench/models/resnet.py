@@ -17,7 +17,9 @@ class Resnet(BuiltIn):
     kind: Literal["resnet"] = "resnet"
     norm: Norm | None = "batch"
     depth: Annotated[Count, Field(le=1202)] = 8
+    """6n + 2 layers."""
     width: Count = 16
+    """The channels of the first stage."""
 
     @field_validator("depth")
     @classmethod

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from regbench.core.settings import PerLayer, Rate, at_layer
 from regbench.core.setup import Setup, Site
-from regbench.regularizers.base import Drop, Effect, Members, Regularizer, check_layers
+from regbench.regularizers.base import Regularizer, check_layers
+from regbench.regularizers.effects import Drop, Effect, Members
 
 
 class ChannelDropout(Regularizer):

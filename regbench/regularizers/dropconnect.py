@@ -1,7 +1,8 @@
 """DropConnect."""
 
 from regbench.core.settings import PerLayer, Rate
-from regbench.regularizers.base import Dropper, Effect, Members, OnWeights, Tensors
+from regbench.regularizers.base import OnWeights
+from regbench.regularizers.effects import Dropper, Effect, Members, Tensors
 
 
 class Dropconnect(OnWeights):

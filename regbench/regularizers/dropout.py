@@ -1,11 +1,12 @@
 """Dropout."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
-from regbench.core.settings import PerLayer, Rate, at_layer, largest
+from regbench.core.settings import PerLayer, Rate, Share, at_layer, largest
 from regbench.core.setup import Setup, Site
-from regbench.regularizers.base import Drop, Effect, Members, Regularizer, check_layers
+from regbench.regularizers.base import Regularizer, check_layers
+from regbench.regularizers.effects import Drop, Effect, Members
 
 
 class Dropout(Regularizer):
@@ -15,7 +16,7 @@ class Dropout(Regularizer):
     """
 
     main = "hidden"
-    other_keys = ("keep",)
+    other_keys: ClassVar = {"keep": Share | tuple[Share, ...]}
 
     input: Rate = 0.0
     hidden: PerLayer[Rate] = 0.0

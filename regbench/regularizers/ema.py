@@ -3,7 +3,8 @@
 import torch
 
 from regbench.core.settings import Rate
-from regbench.regularizers.base import Effect, Members, Regularizer, StepSizes, Tensors, across
+from regbench.regularizers.base import Regularizer
+from regbench.regularizers.effects import Effect, Members, StepSizes, Tensors, across
 
 
 class Ema(Regularizer):

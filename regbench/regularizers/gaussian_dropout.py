@@ -7,8 +7,8 @@ from torch import Tensor
 
 from regbench.core.draws import to_normal
 from regbench.core.setup import Site
-from regbench.regularizers.base import Effect, Members, across
 from regbench.regularizers.dropout import Dropout
+from regbench.regularizers.effects import Effect, Members, across
 
 
 class GaussianDropout(Dropout):

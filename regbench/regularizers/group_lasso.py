@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from regbench.core.setup import Parameter, Setup
-from regbench.regularizers.base import Effect, Members, Penalty, StepSizes
+from regbench.regularizers.base import Penalty
+from regbench.regularizers.effects import Effect, Members, StepSizes
 
 
 class GroupLasso(Penalty):

@@ -1,6 +1,7 @@
 """The L1 penalty."""
 
-from regbench.regularizers.base import Effect, Members, Penalty, StepSizes
+from regbench.regularizers.base import Penalty
+from regbench.regularizers.effects import Effect, Members, StepSizes
 
 
 class L1(Penalty):

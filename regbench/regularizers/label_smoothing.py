@@ -6,7 +6,8 @@ from torch import Tensor
 
 from regbench.core.settings import Rate
 from regbench.core.setup import Setup
-from regbench.regularizers.base import Effect, Members, Regularizer
+from regbench.regularizers.base import Regularizer
+from regbench.regularizers.effects import Effect, Members
 
 
 class LabelSmoothing(Regularizer):

@@ -7,7 +7,8 @@ import torch
 from pydantic import Field
 
 from regbench.core.settings import NUMERIC, PerLayer
-from regbench.regularizers.base import Effect, Members, OnWeights, StepSizes
+from regbench.regularizers.base import OnWeights
+from regbench.regularizers.effects import Effect, Members, StepSizes
 
 
 class MaxNorm(OnWeights):

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from regbench.core.settings import PerLayer, Rate, Whole
 from regbench.core.setup import Setup
-from regbench.regularizers.base import Effect, Members, OnWeights, StepSizes, Tensors
+from regbench.regularizers.base import OnWeights
+from regbench.regularizers.effects import Effect, Members, StepSizes, Tensors
 
 
 class Prune(OnWeights):

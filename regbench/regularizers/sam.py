@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from regbench.core.settings import NonNegative
-from regbench.regularizers.base import Effect, Members, Regularizer, Tensors, across, member_norms
+from regbench.regularizers.base import Regularizer
+from regbench.regularizers.effects import Effect, Members, Tensors, across, member_norms
 
 
 class Sam(Regularizer):

@@ -11,6 +11,7 @@ REGULARIZERS = discover("regbench.regularizers", Regularizer)
 @with_methods(REGULARIZERS)
 class Regularization(Section[Regularizer]):
     penalize_bias: bool = False
+    """Whether penalties and `weight_decay` also cover biases and the parameters of norms."""
 
     def options(self) -> dict[str, Any]:
         acts = self.penalize_bias and any(isinstance(method, Penalty) for method in self.active)

@@ -1,11 +1,12 @@
 """Stochastic weight averaging."""
 
 from math import inf
-from typing import Any
+from typing import ClassVar
 
 from regbench.core.settings import Share
 from regbench.core.setup import Setup
-from regbench.regularizers.base import Effect, Members, Regularizer, Tensors, across
+from regbench.regularizers.base import Regularizer
+from regbench.regularizers.effects import Effect, Members, Tensors, across
 
 
 class Swa(Regularizer):
@@ -14,13 +15,10 @@ class Swa(Regularizer):
 
     main = "last"
     order = 4
+    shorthands: ClassVar = {True: {"last": 0.25}}
     replaces_weights = True
 
     last: Share
-
-    @classmethod
-    def long_form(cls, value: Any) -> Any:
-        return super().long_form(0.25 if value is True else value)
 
     def first_epoch(self, setup: Setup) -> int:
         return setup.epochs + 1 - max(1, round(self.last * setup.epochs))

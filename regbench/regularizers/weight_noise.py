@@ -2,7 +2,8 @@
 
 from regbench.core.draws import to_normal
 from regbench.core.settings import NonNegative, PerLayer
-from regbench.regularizers.base import Effect, Members, OnWeights, Tensors
+from regbench.regularizers.base import OnWeights
+from regbench.regularizers.effects import Effect, Members, Tensors
 
 
 class WeightNoise(OnWeights):

@@ -11,7 +11,7 @@ from regbench.core.wording import printable
 from regbench.report import findings, quoted, spreadsheet, sweep_text
 
 _TEXT_COLUMNS = ("Run", "Verdict", "Settings")
-_CSV_COLUMNS = (
+COLUMNS = (
     *("run", "label", "group", "data", "metric", "split", "seeds", "mean", "sd", "diff", "ci_low"),
     *("ci_high", "p", "verdict", "winner", "tied_with_best", "train", "test", "settings"),
 )
@@ -25,15 +25,19 @@ def to_json(comparison: Comparison) -> str:
 
 
 def to_csv(comparison: Comparison) -> str:
+    return spreadsheet.to_csv(COLUMNS, records(comparison))
+
+
+def records(comparison: Comparison) -> list[list[Any]]:
     rows = []
     for number, group in enumerate(comparison.groups, start=1):
         shared: dict[str, Any] = {**group.to_dict(), "group": number}
         for standing, own in zip(group.runs, shared["runs"], strict=True):
             line = shared | own | {"winner": standing is group.winner}
             line["ci_low"], line["ci_high"] = standing.ci or (None, None)
-            line["settings"] = findings.differing(standing) if standing.settings else ""
-            rows.append([line[name] for name in _CSV_COLUMNS])
-    return spreadsheet.to_csv(_CSV_COLUMNS, rows)
+            line["settings"] = findings.differing(standing) if standing.settings else None
+            rows.append([line[name] for name in COLUMNS])
+    return rows
 
 
 def to_markdown(comparison: Comparison) -> str:
@@ -74,7 +78,7 @@ def _latex_group(group: Group) -> str:
     alignment = "".join("l" if name in _TEXT_COLUMNS else "r" for name in columns)
     rows = [
         list(map(_latex, columns)),
-        *_escaped_rows(group, columns, _latex, r"\textbf{{{}}}", _latex),
+        *_escaped_rows(group, columns, _latex, r"\textbf{{{}}}", _latex_number),
     ]
     header, *body = [" & ".join(row) + r" \\" for row in rows]
     caption = f"{findings.title(group)}. {findings.finding(group)} {quoted.sentence(group)}"
@@ -101,6 +105,10 @@ _LATEX = str.maketrans(
 
 def _latex(text: str) -> str:
     return printable(text).translate(_LATEX)
+
+
+def _latex_number(text: str) -> str:
+    return _latex(text.replace("-", "−")).replace("−", "$-$")
 
 
 def _escaped_rows(

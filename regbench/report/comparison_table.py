@@ -5,7 +5,7 @@ from rich.console import Console
 from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group
 from regbench.report import findings, quoted, sweep_text
-from regbench.report.terminal import cell, table
+from regbench.report.terminal import cell, filled, table
 
 _STYLES = {"better": "green", "worse": "red", "diverged": "red", "baseline": "dim"}
 
@@ -36,23 +36,24 @@ def _show_group(group: Group, console: Console) -> None:
         s.settings and not set(findings.differing(s).split()) <= set(s.label.split())
         for s in group.runs
     ):
-        settings = table(["Run", "Settings that differ"], wrap=(0, 1))
-        for standing in group.runs:
-            settings.add_row(cell(standing.label), cell(findings.differing(standing)))
-        console.print(settings, "", sep="\n")
+        settings = [
+            ["Run", "Settings that differ"],
+            *([s.label, findings.differing(s)] for s in group.runs),
+        ]
+        console.print(filled(settings, wrap=(0, 1)), "", sep="\n")
 
     for sweep in group.sweeps:
         sweep_text.show(sweep, console)
     for note in findings.notes(group):
         console.print(cell(note, "dim"))
     console.print("", cell(findings.finding(group)), sep="\n")
+    if group.winner and len(group.runs) > 1:
+        folder = cell(f"The winner's folder is {group.winner.run.path.name}", "dim")
+        console.print(folder, soft_wrap=True)
     if sentence := quoted.sentence(group):
         console.print(
             "", cell(f"{sentence} {quoted.lowest_recalls(group.quote)}".strip()), sep="\n"
         )
     if rows := quoted.confusion(group.quote):
         places = range(len(rows[0]))
-        matrix = table(rows[0], right=places[1:], wrap=places)
-        for counts in rows[1:]:
-            matrix.add_row(*map(cell, counts))
-        console.print("", matrix, sep="\n")
+        console.print("", filled(rows, right=places[1:], wrap=places), sep="\n")

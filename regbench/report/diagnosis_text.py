@@ -1,22 +1,14 @@
 """A diagnosis in plain words and small tables, for the terminal and the page alike."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from rich.console import Console
 
 from regbench.core.metrics import DEFAULT_METRIC, METRICS
 from regbench.core.wording import counted, listed
-from regbench.report.terminal import cell, table
-from regbench.report.text import Figures
+from regbench.report.terminal import cell, filled
+from regbench.report.text import Figures, Topic
 from regbench.store.diagnosis import Diagnosis, Level
-
-
-class Topic(NamedTuple):
-    heading: str
-    text: str
-    rows: Sequence[Sequence[str]] = ()
-    """The first has the columns' names."""
 
 
 def topics(found: Diagnosis) -> Iterator[Topic]:
@@ -122,9 +114,6 @@ def show(found: Diagnosis, console: Console) -> None:
     for topic in topics(found):
         console.print("", cell(topic.heading, "bold"), cell(topic.text), sep="\n")
         if topic.rows:
-            grid = table(topic.rows[0], right=range(1, 9))
-            for row in topic.rows[1:]:
-                grid.add_row(*map(cell, row))
-            console.print("", grid, sep="\n")
+            console.print("", filled(topic.rows, right=range(1, 9)), sep="\n")
     console.print("", cell("Next step", "bold"), sep="\n")
     console.print(cell(found.next_step), soft_wrap=True)

@@ -1,11 +1,15 @@
 """A comparison in words and cells, for every format."""
 
+from collections.abc import Iterator
+
+from regbench.analysis.comparison import Comparison
 from regbench.analysis.ranking import Group, Standing
 from regbench.analysis.significance import MIN_SEEDS, Remedy
 from regbench.core.grouping import group_by
 from regbench.core.metrics import DEFAULT_METRIC
 from regbench.core.wording import counted, listed, setting
-from regbench.report.text import MISSING, PART_NAMES, Figures, duplicates_note, p_value
+from regbench.report import quoted, sweep_text
+from regbench.report.text import MISSING, PART_NAMES, Figures, Topic, duplicates_note, p_value
 
 
 def figures(group: Group) -> Figures:
@@ -50,6 +54,20 @@ def cells(group: Group) -> dict[str, list[str]]:
     columns["p"] = [p_value(standing.p) for standing in runs]
     columns["Verdict"] = [s.verdict if s.run.summary.sound else "diverged" for s in runs]
     return columns
+
+
+def scores(group: Group) -> Topic:
+    columns = cells(group)
+    return Topic(title(group), "", [list(columns), *zip(*columns.values(), strict=True)])
+
+
+def topics(comparison: Comparison) -> Iterator[Topic]:
+    for group in comparison.groups:
+        yield scores(group)
+        yield from (Topic("", " ".join(sweep_text.sentences(sweep))) for sweep in group.sweeps)
+        yield from (Topic("", " ".join(notes(group))), Topic("", finding(group)))
+        yield Topic("", quoted.sentence(group), quoted.confusion(group.quote))
+    yield from (Topic("", f"Skipped {reason}") for reason in comparison.skipped)
 
 
 def differing(standing: Standing) -> str:
@@ -165,8 +183,8 @@ def _test_scores(group: Group) -> str:
     shown = [s for s in dict.fromkeys((group.winner, group.baseline)) if s and s.test is not None]
     if group.split == "test" or not shown:
         return ""
-    scores = ", ".join(
+    listing = ", ".join(
         f"{figures(group)(standing.test)} for {standing.label}" for standing in shown
     )
     each = " of one member" if group.quote and group.quote.members > 1 else ""
-    return f"Test {group.metric.name}{each}: {scores}."
+    return f"Test {group.metric.name}{each}: {listing}."

@@ -1,34 +1,43 @@
 """The closing summary of `train`: each run's gap, and why it stopped."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 from rich.console import Console
 
 from regbench.core.grouping import group_by
 from regbench.core.metrics import DEFAULT_METRIC, METRICS
-from regbench.report.terminal import cell, table
-from regbench.report.text import MISSING, Figures
+from regbench.report.terminal import filled
+from regbench.report.text import MISSING, Figures, Topic
 from regbench.store.summary import Summary
 
 MOST_ROWS = 40
 
 
-def show(summaries: Sequence[Summary], console: Console) -> None:
+def topics(summaries: Sequence[Summary]) -> Iterator[Topic]:
     by_metric = group_by(summaries, lambda run: run.metric or DEFAULT_METRIC[run.data.task])
     for name, runs in by_metric.items():
         metric = METRICS[name]
-        headers = ["Run", f"Train {name}", "Val", "Gap", "Kept epoch", "Stopped by"]
-        grid = table(headers, right=(1, 2, 3, 4), wrap=(0, 5))
+        rows = [["Run", f"Train {name}", "Val", "Gap", "Kept epoch", "Stopped by"]]
         for run in runs[:MOST_ROWS]:
             train, val = run.mean("train", name), run.mean("val", name)
             gap = None if train is None or val is None else metric.sign * (val - train)
             figures = map(Figures(metric, val or train), (train, val, gap))
-            grid.add_row(*map(cell, (run.title, *figures, _kept_epoch(run), _reasons(run))))
-        console.print("", grid, sep="\n")
+            rows.append([run.title, *figures, _kept_epoch(run), _reasons(run)])
+        yield Topic("", "", rows)
         if len(runs) > MOST_ROWS:
-            console.print(f"and {len(runs) - MOST_ROWS:,} more; `regbench compare` ranks them all")
+            yield Topic(
+                "", f"and {len(runs) - MOST_ROWS:,} more; `regbench compare` ranks them all"
+            )
+
+
+def show(summaries: Sequence[Summary], console: Console) -> None:
+    for _, text, rows in topics(summaries):
+        if rows:
+            console.print("", filled(rows, right=(1, 2, 3, 4), wrap=(0, 5)), sep="\n")
+        else:
+            console.print(text)
 
 
 def _kept_epoch(run: Summary) -> str:

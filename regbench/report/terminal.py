@@ -1,6 +1,8 @@
 """Consoles and tables that show users' text as text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from io import StringIO
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.table import Table
@@ -8,9 +10,12 @@ from rich.text import Text
 
 from regbench.core.wording import printable
 
+Shown = TypeVar("Shown")
+_LITERAL: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
+
 
 def console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, **_LITERAL)
 
 
 def table(headers: Sequence[str], right: Sequence[int] = (), wrap: Sequence[int] = (0,)) -> Table:
@@ -22,5 +27,23 @@ def table(headers: Sequence[str], right: Sequence[int] = (), wrap: Sequence[int]
     return grid
 
 
+def filled(
+    rows: Sequence[Sequence[str]], right: Sequence[int] = (), wrap: Sequence[int] = (0,)
+) -> Table:
+    """The first row has the headers."""
+    grid = table(rows[0], right, wrap)
+    for row in rows[1:]:
+        grid.add_row(*map(cell, row))
+    return grid
+
+
 def cell(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
+
+
+def as_text(show: Callable[[Shown, Console], None], value: Shown) -> str:
+    text = StringIO()
+    show(
+        value, Console(file=text, width=100, force_terminal=False, force_jupyter=False, **_LITERAL)
+    )
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -1,12 +1,23 @@
 """Numbers and users' names as text."""
 
+from base64 import b64encode
+from collections.abc import Sequence
 from math import floor, log10
+from typing import NamedTuple
 
 from regbench.core.metrics import Metric
 from regbench.core.wording import counted, listed
 
 MISSING = "–"
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+_PNG = b"\x89PNG\r\n\x1a\n"
+
+
+class Topic(NamedTuple):
+    heading: str
+    text: str
+    rows: Sequence[Sequence[str]] = ()
+    """The first has the columns' names."""
 
 
 class Figures:
@@ -48,3 +59,7 @@ def selected_note(selected: dict[str, int], folds: int) -> str:
     if min(selected.values()) == folds:
         return listed(list(selected), most=20) + (" in every fold" if folds > 1 else "")
     return listed([f"{name} ({n} of {folds} folds)" for name, n in selected.items()], most=20)
+
+
+def embedded(png: bytes) -> str | None:
+    return f"data:image/png;base64,{b64encode(png).decode()}" if png.startswith(_PNG) else None

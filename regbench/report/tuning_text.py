@@ -5,7 +5,7 @@ from rich.console import Console
 from regbench.analysis.tuning import Tuning
 from regbench.core.wording import counted
 from regbench.report import comparison_table, findings, quoted
-from regbench.report.terminal import cell, table
+from regbench.report.terminal import cell, filled
 from regbench.report.text import p_value
 
 
@@ -50,10 +50,7 @@ def show(tuning: Tuning, console: Console) -> None:
     console.print()
     comparison_table.show_scores(tuning.finals, console)
     if rows := ablation_rows(tuning):
-        grid = table(rows[0], right=(1, 2))
-        for row in rows[1:]:
-            grid.add_row(*map(cell, row))
-        console.print(grid, "", sep="\n")
+        console.print(filled(rows, right=(1, 2)), "", sep="\n")
     elif tuning.ablation is None:
         console.print(cell("No time was left for the ablation; run this again with more.", "dim"))
     console.print(cell(conclusion(tuning)))

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter, ValidationError
 
+from regbench.analysis.comparison import winner_in
 from regbench.core.errors import InputError, suggest
 from regbench.core.results import MemberSummary
 from regbench.models import Model
@@ -19,10 +20,10 @@ def load(
 ) -> Ensemble:
     """A run's sound members as one `nn.Module`, on the CPU and in evaluation mode.
 
-    `member` picks a seed, or one member by a key such as `seed0-fold2`. A custom model needs
-    `factory`, as FILE.py:FUNCTION.
+    A folder of runs stands for its winner. `member` picks a seed, or one member by a key such as
+    `seed0-fold2`. A custom model needs `factory`, as FILE.py:FUNCTION.
     """
-    folder = RunFolder(Path(run))
+    folder = RunFolder(winner_in(run))
     summary = folder.summary()
     data, chosen = summary.data, _chosen(summary, member)
     model = _model(summary, factory, folder.path)

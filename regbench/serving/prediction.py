@@ -33,7 +33,7 @@ def predict(
     """
     model = load(run, member=member, factory=factory)
     keep = [keep] if isinstance(keep, str) else keep
-    x, labels, notes = read_inputs(data, model, keep, [set] if isinstance(set, str) else set)
+    x, labels, notes = read_inputs(data, model, keep, set)
     step = max(16, min(4096, _VALUES_AT_ONCE // prod(model.shape)))
     means, spreads = [], []
     with torch.no_grad():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import AfterValidator, WithJsonSchema
 
 from regbench.core.errors import suggest
 from regbench.core.method import Method
@@ -15,14 +15,16 @@ History = Mapping[str, np.ndarray]
 """(members, epochs so far) under `train_loss`, `val_error`, ..."""
 
 
+_CURVES = [f"{part}_{metric}" for part in ("val", "train") for metric in METRICS]
+
+
 def _known_curve(name: str) -> str:
-    names = [f"{part}_{metric}" for part in ("val", "train") for metric in METRICS]
-    if name not in names:
-        raise ValueError(f"unknown metric '{name}'; {suggest(name, names)}")
+    if name not in _CURVES:
+        raise ValueError(f"unknown metric '{name}'; {suggest(name, _CURVES)}")
     return name
 
 
-Monitor = Annotated[str, AfterValidator(_known_curve)]
+Monitor = Annotated[str, AfterValidator(_known_curve), WithJsonSchema({"enum": _CURVES})]
 
 
 def metric_of(monitor: str) -> Metric:
@@ -47,6 +49,7 @@ class Trigger(Method):
     """The main value that `diagnose` tries."""
 
     monitor: Monitor = "val_loss"
+    """The curve that it watches."""
 
     def fires(self, history: History) -> np.ndarray:
         """Flag the members that should stop after the latest epoch: bool, (members,)."""

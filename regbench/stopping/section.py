@@ -21,11 +21,14 @@ class Stop(NamedTuple):
 @with_methods(TRIGGERS, repeatable=True)
 class EarlyStopping(Section[Trigger]):
     monitor: Monitor | None = None
-    """Picks the kept epoch, and is the triggers' default."""
+    """Picks the kept epoch, and is each trigger's default. Unless given, it is the triggers' own if
+    they agree, and otherwise `val_loss`."""
     min_delta: NonNegative | None = None
     """The default of `patience`."""
     require: Literal["any", "all"] = "any"
+    """With `all`, every trigger must fire in the same epoch."""
     min_epochs: Whole | None = None
+    """No trigger fires before that epoch. By default the warm-up's."""
 
     @field_validator("*")
     @classmethod

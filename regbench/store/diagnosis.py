@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from regbench.core.metrics import METRICS
 from regbench.core.setup import Task
 
 
@@ -61,7 +62,7 @@ class Diagnosis(BaseModel):
     format: Literal[1] = 1
     name: str
     data: str
-    metric: Literal["error", "balanced_error", "loss", "mse", "mae"]
+    metric: Annotated[str, Field(pattern=f"^({'|'.join(METRICS)})$")]
     task: Task
     verdict: Literal["overfit", "underfit", "good"]
     train: float

@@ -13,6 +13,7 @@ from regbench.core.grouping import group_by
 from regbench.core.memory import sparing_the_collector
 from regbench.core.wording import counted
 from regbench.report import run_summary, solutions
+from regbench.results.runs import Runs
 from regbench.store.summary import Summary
 from regbench.study.coefficients import mean_coefficients
 from regbench.study.dry_run import show_plan
@@ -36,7 +37,7 @@ def train(
     dry_run: bool = False,
     tensorboard: bool = False,
     progress: bool = True,
-) -> list[Path]:
+) -> Runs:
     """Train configs, given as files or as dicts, and return their run folders.
 
     `set` holds overrides: `{"training.epochs": 20}` or `["training.epochs=20"]`. `cluster` is a
@@ -48,7 +49,7 @@ def train(
         raise InputError("there is no config to train; give a YAML file or a dict")
     if tensorboard:
         require("tensorboard", "--tensorboard", "tensorboard")
-    runs = prepare(load(sources, [set] if isinstance(set, str) else set))
+    runs = prepare(load(sources, set))
     orders = Orders(runs if shard is None else _share(runs, *shard), Path(out), fresh)
     with Engine.of(device, cluster, progress) as engine:
         if progress and orders.all:
@@ -56,7 +57,7 @@ def train(
         engine.warn(caution for order in orders.all for caution in order.run.cautions())
         if dry_run:
             show_plan(orders, engine)
-            return [order.folder.path for order in orders.all]
+            return Runs(order.folder.path for order in orders.all)
         with writing_to(orders.out):
             orders.fill(engine)
             whole = [order for order in orders.all if not order.failure]
@@ -67,7 +68,7 @@ def train(
     summaries = [order.summary for order in whole if order.summary]
     if progress and whole:
         _show_results(whole, summaries, engine.console)
-    folders = [order.folder.path for order in whole]
+    folders = Runs(order.folder.path for order in whole)
     if failures := orders.failures:
         raise TrainingError("\n".join(failures), folders)
     return folders

@@ -25,7 +25,7 @@ Changes = Mapping[str, Any]
 class Variations:
     def __init__(self, config: Source, overrides: Overrides, purpose: str) -> None:
         """Of a config with several runs, the first counts."""
-        self.requests = load([config], [overrides] if isinstance(overrides, str) else overrides)
+        self.requests = load([config], overrides)
         self._workshop = Workshop(Sources())
         (self.base,) = self._workshop.prepare(self.requests[:1])
         self._values, training = self.base.resolved(), self.base.config.training

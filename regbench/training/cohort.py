@@ -14,8 +14,8 @@ from regbench.models.network import Weights
 from regbench.stopping.base import metric_of
 from regbench.stopping.best_epoch import BestEpoch, CrossFit
 from regbench.stopping.section import EarlyStopping, Stop
-from regbench.training.device import Stored
 from regbench.training.evaluation import Evaluator
+from regbench.training.inputs import Stored
 from regbench.training.job import Member
 from regbench.training.results import measure
 

@@ -1,22 +1,8 @@
-"""Choosing the device, and keeping the data on it."""
+"""Choosing the device."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-
-import numpy as np
 import torch
-from torch import Tensor
 
 from regbench.core.errors import InputError
-from regbench.core.memory import MB
-from regbench.core.monomials import Monomials
-from regbench.data.dataset import Dataset
-from regbench.data.scaling import Scaling
-
-DEVICE_SHARE = 0.5
-"""Of a GPU's free memory, which the data may take."""
-READY_BYTES = 256 * MB
-"""For copies of a table that are already standardised."""
 
 
 def choose_device(name: str) -> torch.device:
@@ -44,90 +30,3 @@ def _freest(gpus: int) -> int:
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-
-
-class Stored:
-    """A data set's inputs: on the device if they fit, and otherwise where they are, in the host's
-    memory or mapped from the disk."""
-
-    def __init__(self, data: Dataset, device: torch.device) -> None:
-        self.device, self.has_images, self._x = device, data.has_images, data.x
-        self.has_gaps = data.has_gaps
-        fits = not isinstance(data.x, np.memmap)
-        if self.is_cuda:
-            fits = data.x.nbytes <= DEVICE_SHARE * torch.cuda.mem_get_info(device)[0] and fits
-        self._tensor = torch.from_numpy(data.x).to(device) if fits else None
-        self._ready: dict[tuple[int, torch.dtype], Inputs] = {}
-        self._room = READY_BYTES
-
-    @property
-    def is_cuda(self) -> bool:
-        return self.device.type == "cuda"
-
-    def for_epochs(self, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
-        """Inputs that are read again and again. A table is standardised once, if there is room."""
-        key, size = (id(scaling), dtype), len(self._x) * scaling.mean.size * dtype.itemsize
-        if key in self._ready:
-            return self._ready[key]
-        inputs = Inputs.of(self, scaling, dtype)
-        if self.has_images or size > self._room:
-            return inputs
-        self._room -= size
-        pieces = inputs.index(np.arange(len(self._x))).split(1 + MB // scaling.mean.size)
-        self._ready[key] = replace(inputs, table=torch.cat([inputs.ready(rows) for rows in pieces]))
-        return self._ready[key]
-
-    def take(self, rows: Tensor) -> Tensor:
-        """A copy on the device."""
-        if self._tensor is not None:
-            return self._tensor.index_select(0, rows)
-        x = self._x[rows.cpu().numpy()]
-        usable = x.dtype if x.dtype in (np.uint8, np.float32) else np.float64
-        return torch.from_numpy(np.ascontiguousarray(x, usable)).to(self.device)
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """A data set's inputs, as one partition scales them."""
-
-    stored: Stored
-    dtype: torch.dtype
-    scaling: Scaling
-    mean: Tensor
-    sd: Tensor
-    background: Tensor
-    spread: Tensor
-    fill: Tensor | None
-    expand: Monomials | None
-    table: Tensor | None = None
-    """All rows, standardised."""
-
-    @classmethod
-    def of(cls, stored: Stored, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
-        # A table is centred at full precision, since its values may be far from 0.
-        working = dtype if stored.has_images else torch.float64
-        place = partial(torch.tensor, dtype=working, device=stored.device)
-        mean, sd, *rest = map(place, (scaling.mean, scaling.sd, scaling.background, scaling.spread))
-        fill = place(scaling.fill) if stored.has_gaps else None
-        terms = None if scaling.terms is None else Monomials(scaling.terms).to(stored.device)
-        return cls(stored, dtype, scaling, mean, sd, rest[0], rest[1], fill, terms)
-
-    def raw(self, rows: Tensor) -> Tensor:
-        """A copy of the rows, with no value missing, and images between 0 and 1."""
-        x = self.stored.take(rows).to(self.mean.dtype)
-        if self.fill is not None:
-            x = torch.where(x.isnan(), self.fill, x)
-        return x if self.scaling.white == 1 else x.div_(self.scaling.white)
-
-    def standardized(self, raw: Tensor) -> Tensor:
-        raw = raw if self.expand is None else self.expand(raw)
-        return raw.sub_(self.mean).div_(self.sd).to(self.dtype)
-
-    def ready(self, rows: Tensor) -> Tensor:
-        """As the model sees them without augmentation."""
-        if self.table is None:
-            return self.standardized(self.raw(rows)).contiguous()
-        return self.table.index_select(0, rows)
-
-    def index(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(rows).to(self.stored.device)

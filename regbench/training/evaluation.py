@@ -10,7 +10,7 @@ from torch import Tensor
 from regbench.core.draws import Stream
 from regbench.core.metrics import Outcome
 from regbench.models.network import TrainingPass, Weights
-from regbench.training.device import Inputs, Stored
+from regbench.training.inputs import Inputs, Stored
 from regbench.training.job import Fit
 from regbench.training.sizing import evaluation_rows
 

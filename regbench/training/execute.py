@@ -16,7 +16,8 @@ from regbench.core.memory import keep_freed_memory
 from regbench.core.results import EpochReport, Event
 from regbench.data.dataset import Dataset
 from regbench.training.control import Control
-from regbench.training.device import Stored, device_name
+from regbench.training.device import device_name
+from regbench.training.inputs import Stored
 from regbench.training.job import Job, Member
 from regbench.training.plan import Rounds, plan
 from regbench.training.recovery import run_job

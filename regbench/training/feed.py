@@ -11,7 +11,7 @@ from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws, shuffled
 from regbench.core.grouping import group_by
 from regbench.core.metrics import balanced_weights
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Member
 
 

@@ -10,7 +10,7 @@ from regbench.core.grouping import group_by
 from regbench.core.results import Event, Snapshots
 from regbench.training.cohort import Cohort, Watch
 from regbench.training.control import CHECKPOINT_SHARE, Control
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Job
 from regbench.training.solvers.exact import solve_exactly
 from regbench.training.solvers.marquardt import Marquardt

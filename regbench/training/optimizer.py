@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from regbench.models.network import Weights
-from regbench.regularizers.base import across, member_norms
+from regbench.regularizers.effects import across, member_norms
 from regbench.training.job import Fit
 from regbench.training.kernels import BETA2, EPSILON, Kernels, Rule
 

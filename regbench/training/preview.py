@@ -5,7 +5,7 @@ import torch
 
 from regbench.augmentations.base import Rows
 from regbench.core.draws import EpochDraws
-from regbench.training.device import Inputs, Stored
+from regbench.training.inputs import Inputs, Stored
 from regbench.training.job import Fit
 
 EXAMPLES, VARIANTS = 10, 8

@@ -10,7 +10,7 @@ from regbench.core.errors import InputError, TrainingError
 from regbench.core.results import Event, Failure, Snapshots
 from regbench.data.dataset import Dataset
 from regbench.training.control import Control
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Job
 from regbench.training.loop import train_stack
 

@@ -12,11 +12,11 @@ from regbench.core.draws import EpochDraws, StepDraws
 from regbench.core.setup import Site
 from regbench.models.network import TrainingPass, Weights
 from regbench.models.perceptron import Perceptron
-from regbench.regularizers.base import Effect, Members
+from regbench.regularizers.effects import Effect, Members
 from regbench.regularizers.section import REGULARIZERS
-from regbench.training.device import Stored
 from regbench.training.feed import Block, Feed
 from regbench.training.graphs import Graphs
+from regbench.training.inputs import Stored
 from regbench.training.job import Member
 from regbench.training.optimizer import Optimizer
 from regbench.training.sizing import block_steps

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regbench.core.arrays import Arrays, by_prefix
 from regbench.models.network import Weights
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Member
 
 State = dict[str, dict[str, Tensor]]

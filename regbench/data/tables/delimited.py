@@ -8,7 +8,7 @@ from collections import Counter
 from io import TextIOWrapper
 from itertools import filterfalse, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from regbench.core.errors import InputError
 from regbench.core.memory import release_freed_memory
 from regbench.core.text import decoded, folded, tidy
 from regbench.data.tables.cells import MISSING, decimal_mark, is_number
-from regbench.data.tables.layout import Grid, Layout, Reading, find_layout
+from regbench.data.tables.layout import Grid, Layout, Raw, Reading, find_layout
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _BLOCK_BYTES = 2**20
@@ -25,18 +25,6 @@ _VERBATIM_UP_TO_BYTES = 2**23
 _FIRST_ROWS, _FIRST_CELLS = 1000, 8000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _GAPS = sorted({form for mark in MISSING for form in (mark, mark.upper())} | {"NaN"})
-
-
-class Raw(NamedTuple):
-    """A file's cells by position, before any is understood."""
-
-    layout: Layout
-    columns: list[pd.Series]
-    decimal: str | None
-    has_empty_cells: bool = True
-    """If the format cannot write one, a short row is an error."""
-    is_exact: bool = False
-    """Made by a program, so that every row is data."""
 
 
 def read_delimited(path: Path, reading: Reading) -> Raw:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regbench.config.data import Data
-from regbench.data.dataset import PART_NAMES
+from regbench.data.dataset import PART_WORDS
 from regbench.data.tables.column import Column
 from regbench.data.tables.features import names_people, repeats_an_identifier
 from regbench.data.tables.source import read_source
@@ -45,4 +45,4 @@ def _names_parts(column: Column) -> bool:
         return False
     codes, names = column.categories()
     used = [names[code] for code in np.unique(codes) if code >= 0]
-    return len(used) > 1 and all(name in PART_NAMES for name in used)
+    return len(used) > 1 and all(name in PART_WORDS for name in used)

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
 
 from regbench.core.errors import InputError
 from regbench.core.text import folded
@@ -38,6 +41,18 @@ class Layout:
     header: list[str] | None
     found: int
     """How many of the expected names the header has."""
+
+
+class Raw(NamedTuple):
+    """A file's cells by position, before any is understood."""
+
+    layout: Layout
+    columns: list[pd.Series]
+    decimal: str | None
+    has_empty_cells: bool = True
+    """If the format cannot write one, a short row is an error."""
+    is_exact: bool = False
+    """Made by a program, so that every row is data."""
 
 
 def find_layout(grid: Grid, reading: Reading) -> Layout:

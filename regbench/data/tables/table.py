@@ -16,8 +16,8 @@ from regbench.core.text import folded, tidy
 from regbench.core.wording import listed
 from regbench.data.tables import workbook
 from regbench.data.tables.column import Column
-from regbench.data.tables.delimited import Raw, read_delimited, too_long
-from regbench.data.tables.layout import Layout, Reading, check_is_a_table, place_names
+from regbench.data.tables.delimited import read_delimited, too_long
+from regbench.data.tables.layout import Layout, Raw, Reading, check_is_a_table, place_names
 from regbench.data.tables.margins import rows_of_data
 
 

@@ -9,7 +9,7 @@ from regbench.core.errors import InputError
 from regbench.core.setup import Task
 from regbench.core.text import folded
 from regbench.core.wording import counted, listed
-from regbench.data.dataset import PART_NAMES, TRAIN, UNUSED
+from regbench.data.dataset import PART_WORDS, TRAIN, UNUSED
 from regbench.data.tables.cells import NO_NUMBER, TRUTH
 from regbench.data.tables.column import FEW_VALUES, PADDED, Column
 
@@ -122,7 +122,7 @@ def read_parts(column: Column | None, is_known: np.ndarray) -> np.ndarray | None
     if column is None:
         return None if is_known.all() else np.where(is_known, TRAIN, UNUSED).astype(np.int8)
     codes, names = column.assuming(match_case=False).categories()
-    parts = np.array([*(PART_NAMES.get(name, -1) for name in names), -1], dtype=np.int8)[codes]
+    parts = np.array([*(PART_WORDS.get(name, -1) for name in names), -1], dtype=np.int8)[codes]
     if (wrong := is_known & (parts < 0)).any():
         raise column.problem(wrong, "which names no part", "write train, val or test")
     return np.where(is_known, parts, UNUSED).astype(np.int8)

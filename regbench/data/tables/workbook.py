@@ -10,8 +10,7 @@ from regbench.core.errors import InputError, suggest
 from regbench.core.text import folded, tidy
 from regbench.core.wording import listed
 from regbench.data.tables.cells import as_text, decimal_mark
-from regbench.data.tables.delimited import Raw
-from regbench.data.tables.layout import MOST_TITLE_ROWS, Reading, find_layout
+from regbench.data.tables.layout import MOST_TITLE_ROWS, Raw, Reading, find_layout
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

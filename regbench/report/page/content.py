@@ -29,6 +29,7 @@ from regbench.report import (
     sweep_text,
 )
 from regbench.report.page import figures
+from regbench.report.text import embedded
 from regbench.store.diagnosis import Diagnosis
 from regbench.store.folder import CONFIG, FIT, PATHS, RunFolder
 
@@ -183,7 +184,7 @@ def _weights(drawn: Sequence[Standing]) -> Iterator[dict[str, Any]]:
 def _saved_pictures(drawn: Sequence[Standing]) -> Iterator[str]:
     """The runs of a sweep all have the same ones."""
     files = (RunFolder(s.run.path).file(name) for name in (FIT, PATHS) for s in drawn)
-    yield from filter(None, map(figures.embedded, dict.fromkeys(files)))
+    yield from filter(None, map(embedded, dict.fromkeys(files)))
 
 
 def _diagnosis(found: Diagnosis) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The report's pictures. Each is one small panel, so that a narrow page can stack them."""
 
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,30 +8,16 @@ from matplotlib.figure import Figure
 
 from regbench.report import curves
 from regbench.report.drawing import PART_COLOURS, plain_style, to_png
-from regbench.report.text import PART_NAMES
+from regbench.report.text import PART_NAMES, embedded
 from regbench.store.history import Histories
 from regbench.store.summary import Summary
-
-_PNG = b"\x89PNG\r\n\x1a\n"
-
-
-def embedded(png: bytes) -> str | None:
-    return f"data:image/png;base64,{b64encode(png).decode()}" if png.startswith(_PNG) else None
 
 
 def panel(draw: Callable[[Axes], None], width: float = 4.6, height: float = 3.1) -> str | None:
     figure = Figure(figsize=(width, height), dpi=160)
     left, bottom = 0.85 / width, 0.52 / height
-    draw(
-        figure.add_axes(
-            (
-                left,
-                bottom,
-                1 - left - (0.25 if width < 6 else 0.5) / width,
-                1 - bottom - 0.3 / height,
-            )
-        )
-    )
+    right, top = (0.25 if width < 6 else 0.5) / width, 0.3 / height
+    draw(figure.add_axes((left, bottom, 1 - left - right, 1 - bottom - top)))
     return embedded(to_png(figure))
 
 

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
 
 from regbench.analysis.forecast import forecast
 from regbench.analysis.verdict import Judgement, judge
@@ -14,7 +13,7 @@ from regbench.config import yaml_text
 from regbench.config.load import Overrides, Source
 from regbench.core.errors import InputError
 from regbench.core.memory import sparing_the_collector
-from regbench.store.diagnosis import Diagnosis
+from regbench.results.diagnosis import Diagnosis
 from regbench.store.folder import RunFolder, folder_name
 from regbench.study.diagnosis.examination import OWN, Examination
 from regbench.study.diagnosis.triggers import replays
@@ -76,12 +75,12 @@ def _concluded(
     near = [t.level.label for t in found.ladder if t.level.val <= best.val + best.se]
     remedy = others.get(judgement.attained_by or "")
     pinned = dict(base.request.point) if len(variations.requests) > 1 else {}
-    if any("=" not in request.label.partition(" ")[0] for request in variations.requests[1:]):
+    if any(request.variant != base.request.variant for request in variations.requests):
         pinned = {"variants": None} | pinned
     return Diagnosis(
         name=base.title,
         data=base.prepared.data.name,
-        metric=cast(Any, found.metric.name),
+        metric=found.metric.name,
         task=base.prepared.data.task,
         verdict=judgement.verdict,
         train=own.level.train,

@@ -9,12 +9,12 @@ from time import monotonic
 from filelock import FileLock
 
 from regbench.analysis.comparison import compare
-from regbench.analysis.tuning import Tuning
 from regbench.config.load import Overrides, Source, search_space
 from regbench.config.schema import METHOD_SECTIONS
 from regbench.core.errors import InputError, TrainingError
 from regbench.core.memory import sparing_the_collector
 from regbench.core.wording import counted, listed, setting
+from regbench.results.tuning import Tuning
 from regbench.store.folder import folder_name
 from regbench.study.engine import Engine
 from regbench.study.header import show_setup
@@ -55,11 +55,10 @@ def tune(
     if (trials is not None and trials < 1) or (time is not None and not time > 0):
         raise InputError("--trials and --time must be above 0")
     end = None if time is None else monotonic() + time
-    overrides = [set] if isinstance(set, str) else set
-    variations = Variations(config, overrides, "tuning")
+    variations = Variations(config, set, "tuning")
     base = variations.base
-    baseline = variations.run(PLAIN, label="baseline")
-    if space := search_space(config, overrides):
+    baseline = _baseline(variations)
+    if space := search_space(config, set):
         spaces.check(space, variations)
     start, space = ({}, space) if space else (PLAIN, spaces.automatic(variations, PLAIN))
     if trials is None and time is None:
@@ -80,6 +79,12 @@ def tune(
             seeds = max(len(base.config.seeds), FEWEST_SEEDS)
             search.run(trials, end, (FINALISTS + 1) * seeds + _USUAL_INGREDIENTS * ablation.SEEDS)
             return _finals(search, variations, start, folder, engine, end)
+
+
+def _baseline(variations: Variations) -> Run:
+    """A config with no methods is its own baseline, and may have been trained already."""
+    plain = variations.run(PLAIN, label="baseline")
+    return variations.base if plain.hash == variations.base.hash else plain
 
 
 def _finals(
@@ -105,7 +110,7 @@ def _finals(
 
     runs: dict[str, tuple[Run, Changes]] = {}
     entrants: list[tuple[Changes, Changes, str]] = [
-        (PLAIN, {}, "baseline"),
+        (PLAIN, {}, _baseline(variations).request.label),
         ({}, {}, variations.base.request.label),
     ]
     for found in map(search.changes, points):

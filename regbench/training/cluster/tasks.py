@@ -72,7 +72,8 @@ def train(
 
 @lru_cache(maxsize=2)
 def _arrived(data: bytes, device: str) -> tuple[Any, Any]:
-    from regbench.training.device import Stored, choose_device
+    from regbench.training.device import choose_device
+    from regbench.training.inputs import Stored
 
     dataset = pickle.loads(data)
     return dataset, Stored(dataset, choose_device(device))

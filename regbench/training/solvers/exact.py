@@ -12,8 +12,8 @@ from regbench.regularizers.bayesian import Evidence
 from regbench.regularizers.l1 import L1
 from regbench.regularizers.l2 import L2
 from regbench.training.control import Control
-from regbench.training.device import Inputs, Stored
 from regbench.training.evaluation import Evaluator
+from regbench.training.inputs import Inputs, Stored
 from regbench.training.job import Fit, Job, Member
 from regbench.training.results import FACT, measure
 from regbench.training.solvers.least_squares import LeastSquares

@@ -12,7 +12,7 @@ from regbench.core.memory import MB
 from regbench.core.metrics import balanced_weights
 from regbench.core.setup import Site
 from regbench.models.network import TrainingPass, Weights
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Fit, Member
 from regbench.training.solvers.exact import design
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from regbench.regularizers.bayesian import Evidence
-from regbench.training.device import Stored
+from regbench.training.inputs import Stored
 from regbench.training.job import Member
 from regbench.training.results import FACT
 from regbench.training.solvers.gauss_newton import Batch
