@@ -1,7 +1,6 @@
 """Steps replayed from a graph equal steps that are run."""
 
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -14,10 +13,6 @@ from torch.utils._pytree import tree_leaves
 from regbench.training import sizing
 from regbench.training.graphs import Graphs
 from regbench.training.stack import Stack
-
-
-def shares_memory(one, other):
-    return one.untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
 
 
 class Recording(TorchDispatchMode):
@@ -35,10 +30,7 @@ class Recording(TorchDispatchMode):
         tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
         self.undo += [(tensor.detach(), tensor.detach().clone()) for tensor in tensors]
         result = function(*args, **(kwargs or {}))
-        # `to` and `reshape` are declared as views, but may copy.
-        if not (
-            function.is_view and all(map(partial(shares_memory, args[0]), tree_leaves(result)))
-        ):
+        if not function.is_view:
             self.calls.append((function, args, kwargs or {}, result))
         return result
 

@@ -35,11 +35,8 @@ class CrossedTest:
     def of(cls, differences: np.ndarray) -> "CrossedTest":
         """Needs two seeds and two rows."""
         seeds, rows = differences.shape
-        by_seed, by_row, mean = (
-            differences.mean(axis=1),
-            differences.mean(axis=0),
-            differences.mean(),
-        )
+        by_seed, by_row = differences.mean(axis=1), differences.mean(axis=0)
+        mean = differences.mean()
         residuals = differences - by_seed[:, None] - by_row + mean
         return cls(
             float(mean),

@@ -153,14 +153,7 @@ class Data(Settings):
     @property
     def reading(self) -> "Data":
         """Without what acts only after the source is read."""
-        later: tuple[str, ...] = (
-            "features",
-            "ignore",
-            "split_seed",
-            "folds",
-            "train_size",
-            "label_noise",
-        )
-        later += ("standardize", "select")
+        later = {"features", "ignore", "split_seed", "folds", "train_size", "label_noise"}
+        later |= {"standardize", "select"}
         fields = type(self).model_fields
         return self.model_copy(update={k: fields[k].default for k in later})

@@ -1,13 +1,13 @@
 """diagnosis.png: the learning curve, and the ladder of model sizes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from regbench.core.metrics import METRICS
-from regbench.report.drawing import PART_COLOURS, plain_style, to_png
-from regbench.report.landscape import side_by_side
+from regbench.report.drawing import PART_COLOURS, plain_style, side_by_side, to_png
 from regbench.report.text import PART_NAMES
 from regbench.store.diagnosis import Diagnosis, Level
 
@@ -32,15 +32,8 @@ def draw_learning_curve(panel: Axes, found: Diagnosis) -> None:
 
 def draw_ladder(panel: Axes, found: Diagnosis) -> None:
     own = [level.size for level in found.ladder if level.val == found.val][:1]
-    panel.plot(
-        own,
-        [found.val] * len(own),
-        "o",
-        color="black",
-        fillstyle="none",
-        ms=10,
-        label="this config",
-    )
+    ring: dict[str, Any] = {"color": "black", "fillstyle": "none", "ms": 10}
+    panel.plot(own, [found.val] * len(own), "o", label="this config", **ring)
     _draw(panel, found, found.ladder, [level.size for level in found.ladder], "parameters")
 
 

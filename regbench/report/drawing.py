@@ -2,6 +2,7 @@
 
 import warnings
 from io import BytesIO
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,6 +21,14 @@ def literal(text: str, most: int) -> str:
 def plain_style(panel: Axes) -> None:
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(alpha=0.25)
+
+
+def side_by_side(title: str, count: int) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(1.6 + 5.4 * count, 4.4), dpi=100)
+    inch = 1 / figure.get_figwidth()
+    margins = {"left": inch, "right": 1 - 0.4 * inch, "bottom": 0.13, "top": 0.85, "wspace": 0.3}
+    figure.suptitle(literal(title, 60 * count), x=inch, ha="left")
+    return figure, figure.subplots(1, count, gridspec_kw=margins, squeeze=False)[0]
 
 
 def to_png(figure: Figure) -> bytes:

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from regbench.report.drawing import PART_COLOURS, literal, plain_style, to_png
-from regbench.report.landscape import side_by_side
+from regbench.report.drawing import PART_COLOURS, literal, plain_style, side_by_side, to_png
 from regbench.report.text import PART_NAMES
 
 MOST_POINTS = 500

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter
 
 from regbench.analysis.families import Axis, Family, families
 from regbench.core.metrics import DEFAULT_METRIC, METRICS, Metric
-from regbench.report.drawing import PART_COLOURS, literal, plain_style, to_png
+from regbench.report.drawing import PART_COLOURS, literal, plain_style, side_by_side, to_png
 from regbench.report.text import PART_NAMES, Figures
 from regbench.store.summary import Summary
 
@@ -56,14 +55,6 @@ def paths_picture(paths: Sequence[tuple[Family, list[Coefficients]]]) -> bytes:
         plain_style(panel)
     panels[-1].legend(frameon=False, fontsize=8, ncols=2)
     return to_png(figure)
-
-
-def side_by_side(title: str, count: int) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(1.6 + 5.4 * count, 4.4), dpi=100)
-    inch = 1 / figure.get_figwidth()
-    margins = {"left": inch, "right": 1 - 0.4 * inch, "bottom": 0.13, "top": 0.85, "wspace": 0.3}
-    figure.suptitle(literal(title, 60 * count), x=inch, ha="left")
-    return figure, figure.subplots(1, count, gridspec_kw=margins, squeeze=False)[0]
 
 
 def draw_family(panel: Axes, family: Family, metric: Metric, part: str, score: Score) -> None:

@@ -1,6 +1,6 @@
 """Cutting members into stacks, and sharing the cores out among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -39,7 +39,7 @@ def plan(
         per_core = min(len(alike), -(-count // cores) * cores)
         can_share = device.type == "cpu" and not alike[0].fit.setup.layout.draws_for_itself
         if apart or (can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores):
-            side_by_side += _cut(alike, per_core)
+            side_by_side += _cut(alike, per_core, cores)
         else:
             in_turn += _cut(alike, count)
     # Stacks that would leave cores idle go last, and share those cores out.
@@ -53,18 +53,33 @@ def plan(
     return [jobs for jobs in rounds if jobs]
 
 
-def _cut(members: list[Member], count: int) -> list[tuple[Member, ...]]:
+def _cut(members: list[Member], count: int, at_once: int = 1) -> list[tuple[Member, ...]]:
+    """A run's members stay close, so that it ends soon. Stacks that train at once part them by fold
+    and seed, since those that share both share their batches and draws."""
+    parts = np.array_split(np.array(_by_rule(members)), count)
+    stacks = []
+    for first in range(0, count, at_once):
+        together = parts[first : first + at_once]
+        by_stream = [
+            member
+            for alike in group_by(np.concatenate(together), lambda m: _methods(m.fit)).values()
+            for member in sorted(alike, key=lambda m: (m.fit.rows.fold or 0, m.seed))
+        ]
+        stacks += np.array_split(np.array(by_stream), len(together))
+    return [tuple(_by_rule(stack)) for stack in stacks]
+
+
+def _by_rule(members: Iterable[Member]) -> list[Member]:
     """Members with the same methods stay together, since a whole stack pays for a method; and so
     do those with one update rule, which one call then serves."""
     fits = group_by(members, lambda member: member.fit)
-    ordered = [
+    return [
         member
         for same_methods in group_by(fits, _methods).values()
         for same_rule in group_by(same_methods, update_rules).values()
         for fit in same_rule
         for member in fits[fit]
     ]
-    return [tuple(ordered[i] for i in part) for part in np.array_split(range(len(ordered)), count)]
 
 
 def _methods(fit: Fit) -> tuple[str, ...]:

@@ -51,7 +51,8 @@ class Stack(Trainer):
         self._optimizer.start_epoch(epoch)
         draws = EpochDraws(self._draws.streams, epoch, self.stored.device)
         own_draws = self._network.during_epoch(self.members[0].stream, epoch)
-        with own_draws, torch.inference_mode(self._perceptron is not None):
+        # Inference mode makes each call cheaper, which a graph has no need of.
+        with own_draws, torch.inference_mode(bool(self._perceptron) and not self._graphs):
             for block, rows in self._feed.blocks(epoch, self._block_steps):
                 check_in()
                 self._draws.next_block(draws, len(rows))

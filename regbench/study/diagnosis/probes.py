@@ -26,14 +26,7 @@ def ladder(fit: Fit) -> Iterator[Changes]:
                 yield {"model.degree": degree}
     elif isinstance(model, Mlp):
         widest, is_cheap = max(model.hidden, default=0), 16 * fit.work * fit.steps < _CHEAP
-        factors = [
-            1 / 16,
-            1 / 4,
-            1 / 2,
-            2,
-            *([4] if is_cheap else []),
-            *([16] if widest < 8 else []),
-        ]
+        factors = [1 / 16, 1 / 4, 1 / 2, 2] + [4] * is_cheap + [16] * (widest < 8)
         shapes = dict.fromkeys(_scaled(model.hidden, factor) for factor in factors)
         for hidden in [(), *shapes] if model.hidden else [(8,), (64,)]:
             if hidden != model.hidden and (

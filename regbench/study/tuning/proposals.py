@@ -30,10 +30,8 @@ class Proposer:
 
     def batch(self, count: int, entries: dict[Point, Entry]) -> list[Point]:
         """Fewer, or none, once the space is used up."""
-        count, random = (
-            min(count, prod(self._sizes) - len(entries)),
-            np.random.default_rng(len(entries)),
-        )
+        count = min(count, prod(self._sizes) - len(entries))
+        random = np.random.default_rng(len(entries))
         scored = [entry for entry in entries.values() if entry.score is not None]
         if len(scored) < 4:
             seeds = [self._sparse(random) for _ in range(count)]

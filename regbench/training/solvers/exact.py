@@ -44,7 +44,7 @@ def design(fit: Fit, stored: Stored) -> torch.Tensor:
     """The training rows as the model sees them, (rows, terms)."""
     inputs = Inputs.of(stored, fit.rows.scaling, torch.float64)
     pieces = inputs.index(fit.rows.train).split(8192)
-    return torch.cat([inputs.standardized(inputs.raw(piece)).flatten(1) for piece in pieces])
+    return torch.cat([inputs.ready(piece).flatten(1) for piece in pieces])
 
 
 def _strengths(fit: Fit) -> tuple[float, float]:
