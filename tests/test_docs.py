@@ -122,6 +122,7 @@ def test_links_lead_somewhere():
 def test_the_method_in_contributing_needs_no_other_edit(tmp_path):
     for folder in ("regbench", "tests", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
     module, test = blocks("CONTRIBUTING.md", "python")
     (tmp_path / "regbench/regularizers/weight_clip.py").write_text(module, encoding="utf-8")
     card = "```yaml\nregularization: {weight_clip: 0.1}\n```"

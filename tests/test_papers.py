@@ -27,6 +27,7 @@ def test_proben1_is_within_two_published_deviations(name, public_data, tmp_path)
     assert 100 * group.winner.test <= error["mean"] + 2 * error["sd"]
 
 
+@pytest.mark.filterwarnings("ignore:.*on digits or letters")  # They stand in for the clothes.
 @pytest.mark.parametrize(
     "path", sorted(set(PAPERS.glob("*.yaml")) - set(PAPERS.glob("proben1*"))), ids=lambda p: p.stem
 )

@@ -83,7 +83,7 @@ def test_a_search_section_and_a_baseline_that_cannot_be_beaten(write):
     assert "After 3 trials" in done.stderr and "nothing beats the baseline" in " ".join(
         done.stderr.split()
     )
-    assert "baseline" in done.stdout.split()[0]
+    assert summary(done.stdout.split()[0])["methods"] == {}
     with open("best.yaml") as file:  # noqa: PTH123
         assert "regularization" not in yaml.safe_load(file)
     assert cli("tune", "t.yaml", "-o", "t.yaml").returncode == 2
