@@ -17,7 +17,7 @@ def export(
     member: Member = None,
     factory: Factory = None,
 ) -> None:
-    """Write a run's ensemble, with its scaling, as ONNX or a torch.export program.
+    """Write a run's model and scaling as ONNX or for torch.export.
 
     \b
     Example:

@@ -35,7 +35,7 @@ def predict(
 
     \b
     Example:
-      regbench predict runs/patients-0a1b2c3d4e new_patients.csv --keep id
+      regbench predict patient_runs new_patients.csv --keep id
     """
     from regbench.report.spreadsheet import frame_to_csv
 

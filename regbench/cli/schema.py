@@ -15,7 +15,7 @@ def schema(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")
     ] = None,
 ) -> None:
-    """Write the JSON Schema of configs, for an editor to complete and check them.
+    """Write the JSON Schema of configs, for an editor.
 
     \b
     Example:

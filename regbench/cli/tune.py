@@ -36,7 +36,9 @@ def tune(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="For the winner's config.")
     ] = None,
 ) -> None:
-    """Find the mix of regularizers for a config, and print the finalists' folders.
+    """Find the mix of regularizers that suits a config.
+
+    It prints the finalists' folders, the winner's first.
 
     \b
     Example:

@@ -86,6 +86,7 @@ def _latex_group(group: Group) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex(caption.strip())}}}",
+        r"\smallskip",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\hline", header, r"\hline", *body, r"\hline"),
         r"\end{tabular}",

@@ -14,6 +14,8 @@ from regbench.core.metrics import balanced_weights
 from regbench.training.inputs import Stored
 from regbench.training.job import Member
 
+_BYTES_AT_ONCE = 2**18
+
 
 class Block(NamedTuple):
     """Some steps' batches. Members that would get the same batch share a lane."""
@@ -59,16 +61,19 @@ class Feed:
 
     def batches(self, block: Block, rows: Sequence[int]) -> Iterator[Block]:
         """Each step's batch for every member, without the axis of steps."""
-        y, share = (self._for_members(tensor, dim=1) for tensor in (block.y, block.share))
-        for count, *batch in zip(rows, block.x.unbind(), y.unbind(), share.unbind(), strict=True):
-            x, y, share = batch
+        for count, x, y, share in zip(rows, *map(self._for_members, block), strict=True):
             if count < self._batch:
                 x, y, share = x[:, :count], y[..., :count], share[..., :count]
-            # The inputs are large, so they are copied only when the cache is about to need them.
-            yield Block(self._for_members(x, dim=0), y, share)
+            yield Block(x, y, share)
 
-    def _for_members(self, lanes: Tensor, dim: int) -> Tensor:
-        return lanes if self._lane_of is None else lanes.index_select(dim, self._lane_of)
+    def _for_members(self, lanes: Tensor) -> Iterator[Tensor]:
+        """Small tensors are copied for many steps at once, and large ones as they are needed."""
+        if self._lane_of is None:
+            yield from lanes.unbind()
+            return
+        steps = _BYTES_AT_ONCE // (lanes[0, 0].nbytes * len(self._lane_of))
+        for piece in lanes.split(max(steps, 1)):
+            yield from piece.index_select(1, self._lane_of).unbind()
 
 
 class _Source:
