@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -70,6 +71,16 @@ def test_a_table_too_large_to_keep_standardised_trains_the_same(monkeypatch):
     kept = train_one({"model.degree": 2})
     monkeypatch.setattr(inputs, "READY_BYTES", 0)
     assert_same(kept, train_one({"model.degree": 2}), tolerance=0)
+
+
+def test_a_standardised_table_is_shared_and_goes_with_its_data():
+    (member,) = members({})
+    kept = stored([member])
+    tables = [kept.for_epochs(member.fit.rows.scaling, torch.float32).table for _ in range(2)]
+    assert tables[0] is tables[1]
+    table = weakref.ref(tables[0])
+    del kept, tables
+    assert table() is None
 
 
 def test_the_size_of_a_block_changes_nothing(monkeypatch):

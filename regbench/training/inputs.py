@@ -29,7 +29,8 @@ class Stored:
         if self.is_cuda:
             fits = data.x.nbytes <= DEVICE_SHARE * torch.cuda.mem_get_info(device)[0] and fits
         self._tensor = torch.from_numpy(data.x).to(device) if fits else None
-        self._ready: dict[tuple[int, torch.dtype], Inputs] = {}
+        # Each table keeps its scaling alive, whose id is its key.
+        self._tables: dict[tuple[int, torch.dtype], tuple[Tensor, Scaling]] = {}
         self._room = READY_BYTES
 
     @property
@@ -39,17 +40,16 @@ class Stored:
     def for_epochs(self, scaling: Scaling, dtype: torch.dtype) -> "Inputs":
         """Inputs that are read again and again. A table is standardised once, if there is room."""
         key, size = (id(scaling), dtype), len(self._x) * scaling.mean.size * dtype.itemsize
-        if key in self._ready:
-            return self._ready[key]
         inputs = Inputs.of(self, scaling, dtype)
-        if self.has_images or size > self._room:
-            return inputs
-        self._room -= size
-        table = inputs.mean.new_empty(len(self._x), scaling.mean.size, dtype=dtype)
-        for rows in inputs.index(np.arange(len(table))).split(1 + MB // table.shape[1]):
-            table[rows] = inputs.ready(rows)
-        self._ready[key] = replace(inputs, table=table)
-        return self._ready[key]
+        if key not in self._tables:
+            if self.has_images or size > self._room:
+                return inputs
+            self._room -= size
+            table = inputs.mean.new_empty(len(self._x), scaling.mean.size, dtype=dtype)
+            for rows in inputs.index(np.arange(len(table))).split(1 + MB // table.shape[1]):
+                table[rows] = inputs.ready(rows)
+            self._tables[key] = table, scaling
+        return replace(inputs, table=self._tables[key][0])
 
     def take(self, rows: Tensor) -> Tensor:
         """A copy on the device."""

@@ -11,7 +11,7 @@ from regbench.training.job import Fit
 from regbench.training.kernels import BETA2, EPSILON, Kernels, Rule
 
 VALUES_WORTH_A_CALL = {"cpu": 30_000, "cuda": 1_000_000}
-"""Broadcasting over that many takes about as long as starting a kernel."""
+"""Broadcasting over that many takes about as long as starting a kernel; on a GPU, by estimate."""
 
 
 def update_rules(fit: Fit) -> tuple[Rule, ...]:
