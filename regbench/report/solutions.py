@@ -6,7 +6,7 @@ from statistics import median
 from rich.console import Console
 
 from regbench.core.wording import listed
-from regbench.report.terminal import cell, table
+from regbench.report.terminal import cell, filled
 from regbench.report.text import MISSING
 from regbench.store.summary import Summary
 
@@ -27,12 +27,12 @@ def show_evidence(summaries: Sequence[Summary], console: Console) -> None:
     runs = [run for run in summaries if _median(run, "effective_parameters") is not None]
     if not runs:
         return
-    grid = table(["Bayesian", *_FACTS.values()], right=range(1, 6))
+    rows = [["Bayesian", *_FACTS.values()]]
     for run in runs[:MOST_ROWS]:
         values = [MISSING if (v := _median(run, name)) is None else f"{v:.4g}" for name in _FACTS]
         values[-1] += "" if run.deterministic else f" of {run.parameters:,}"
-        grid.add_row(*map(cell, (run.title, *values)))
-    console.print("", grid, sep="\n")
+        rows.append([run.title, *values])
+    console.print("", filled(rows, right=range(1, 6)), sep="\n")
     if roomy := [run.title for run in runs if _is_roomy(run)]:
         console.print(
             cell(
@@ -43,10 +43,9 @@ def show_evidence(summaries: Sequence[Summary], console: Console) -> None:
 
 
 def show_coefficients(coefficients: dict[str, float], members: int, console: Console) -> None:
-    grid = table(["Term", "Coefficient" if members == 1 else "Mean coefficient"], right=(1,))
-    for term, value in list(coefficients.items())[:MOST_ROWS]:
-        grid.add_row(cell(term), cell(f"{value:.7g}"))
-    console.print("", grid, sep="\n")
+    rows = [["Term", "Coefficient" if members == 1 else "Mean coefficient"]]
+    rows += [[term, f"{value:.7g}"] for term, value in list(coefficients.items())[:MOST_ROWS]]
+    console.print("", filled(rows, right=(1,)), sep="\n")
     if len(coefficients) > MOST_ROWS:
         console.print(f"and {len(coefficients) - MOST_ROWS:,} more in coefficients.csv")
 

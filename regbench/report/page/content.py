@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regbench.analysis.comparison import Comparison, compare
 from regbench.analysis.ranking import Group, Standing
-from regbench.analysis.runs import with_children
+from regbench.analysis.runs import Run, with_children
 from regbench.analysis.sweeps import Sweep
 from regbench.core.errors import InputError
 from regbench.core.metrics import METRICS, curve_metric
@@ -111,17 +111,16 @@ def _rows(group: Group) -> Iterator[dict[str, Any]]:
             "bar": ci and {"low": at(ci[0]), "high": at(ci[1]), "mean": at(standing.diff or 0)},
             "settings": printable(findings.differing(standing)),
             "folder": printable(standing.run.path.name),
-            "config": _config(standing.run.path),
+            "config": _config(standing.run),
         }
 
 
-def _config(path: Path) -> str:
+def _config(run: Run) -> str:
     """Paths lose their folders, which say who wrote this and where."""
-    text = RunFolder(path).file(CONFIG).decode(errors="replace")
+    text = RunFolder(run.path).file(CONFIG).decode(errors="replace")
     for key in ("data.source", "model.factory"):
-        with suppress(InputError):
-            if value := str(RunFolder(path).summary().settings.get(key, "")):
-                text = text.replace(value, Path(value).name)
+        if value := str(run.summary.settings.get(key, "")):
+            text = text.replace(value, Path(value).name)
     return text
 
 

@@ -78,7 +78,7 @@ def tune(
             search = Search(variations, start, space, Journal(journal), engine)
             seeds = max(len(base.config.seeds), FEWEST_SEEDS)
             search.run(trials, end, (FINALISTS + 1) * seeds + _USUAL_INGREDIENTS * ablation.SEEDS)
-            return _finals(search, variations, start, folder, engine, end)
+            return _finals(search, variations, baseline, start, folder, engine, end)
 
 
 def _baseline(variations: Variations) -> Run:
@@ -90,6 +90,7 @@ def _baseline(variations: Variations) -> Run:
 def _finals(
     search: Search,
     variations: Variations,
+    baseline: Run,
     start: Changes,
     out: Path,
     engine: Engine,
@@ -110,7 +111,7 @@ def _finals(
 
     runs: dict[str, tuple[Run, Changes]] = {}
     entrants: list[tuple[Changes, Changes, str]] = [
-        (PLAIN, {}, _baseline(variations).request.label),
+        (PLAIN, {}, baseline.request.label),
         ({}, {}, variations.base.request.label),
     ]
     for found in map(search.changes, points):
