@@ -7,13 +7,14 @@ per member.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from regbench.models.network import TrainingPass
+from regbench.models.products import Product, product
 
 Activation = Literal["relu", "leaky_relu", "gelu", "silu", "elu", "tanh", "sigmoid"]
 Norm = Literal["batch", "layer"]
@@ -49,14 +50,9 @@ def as_stack(x: Tensor, members: int) -> Tensor:
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A bias may have an axis of rows."""
-    if bias is None:
-        return torch.bmm(weight, x)
-    if x.stride(0) == 0 and bias.dim() == 2 and weight.is_contiguous():
-        # Members that are scored on the same rows make one large product.
-        shared = torch.addmm(bias.reshape(-1, 1), weight.flatten(0, 1), x[0])
-        return shared.view(*bias.shape, -1)
-    product = torch.addcmul if x.shape[1] == 1 else torch.baddbmm
-    return product(bias.unsqueeze(2) if bias.dim() == 2 else bias, weight, x)
+    if bias is not None and bias.dim() == 2:
+        bias = bias.unsqueeze(2)
+    return product(weight, x, bias)
 
 
 def flatten(x: Tensor, channels: int) -> Tensor:
@@ -65,24 +61,8 @@ def flatten(x: Tensor, channels: int) -> Tensor:
 
 
 def dense_after_maps(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    product = _ProductWithMaps.apply(x, weight)
-    return product if bias is None else product + bias.unsqueeze(2)
-
-
-class _ProductWithMaps(torch.autograd.Function):
-    """`bmm`, but the gradient comes back channels-last, as the layers before it need it."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(x, weight)
-        return torch.bmm(weight, x)
-
-    @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor]:
-        x, weight = context.saved_tensors
-        return torch.bmm(slope.mT, weight.to(slope.dtype)).mT, torch.bmm(
-            slope, x.mT.to(slope.dtype)
-        )
+    units = Product.apply(weight, x)
+    return units if bias is None else units + bias.unsqueeze(2)
 
 
 def max_pool(x: Tensor) -> Tensor:

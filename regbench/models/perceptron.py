@@ -9,6 +9,7 @@ from regbench.core.setup import Site
 from regbench.models import layers
 from regbench.models.chain import Chain
 from regbench.models.network import Weights
+from regbench.models.products import product
 
 Mask = Callable[[Sequence[int], Site], Tensor | None]
 """From the shape of one member's activations at a site to fresh factors for them, if any."""
@@ -45,9 +46,9 @@ class Perceptron(Chain):
         gradients = dict.fromkeys(names, slope)
         for weight, bias in (last, *reversed(hidden)):
             x = inputs.pop()
-            gradients[weight], gradients[bias] = torch.bmm(slope, x.mT), slope.sum(dim=2)
+            gradients[weight], gradients[bias] = product(slope, x.mT), slope.sum(dim=2)
             if gates:
-                slope = torch.bmm(weights[weight].mT, slope)
+                slope = product(weights[weight].mT, slope)
                 if (gate := gates.pop()) is None:
                     _where_positive(slope, x, 0, grad_input=slope)
                 else:

@@ -1,8 +1,8 @@
-"""Running planned stacks on this machine, each in a thread."""
+"""Running planned stacks on this machine, each in a thread or a process."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from queue import Queue
@@ -10,16 +10,17 @@ from threading import Semaphore
 from typing import Protocol
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from regbench.core.memory import keep_freed_memory
 from regbench.core.results import EpochReport, Event
 from regbench.data.dataset import Dataset
 from regbench.training.control import Control
 from regbench.training.device import device_name
+from regbench.training.forks import Runner, in_forks
 from regbench.training.inputs import Stored
 from regbench.training.job import Job, Member
-from regbench.training.plan import Rounds, plan
+from regbench.training.plan import Rounds, forks_for, plan
 from regbench.training.recovery import run_job
 
 _MOST_EVENTS_WAITING = 8
@@ -54,34 +55,46 @@ class Local:
     def run(self, rounds: Rounds, control: Control) -> Events:
         cores, stored = torch.get_num_threads(), cache(partial(Stored, device=self.device))
         keep_freed_memory()
+        blas = ThreadpoolController().select(user_api="blas")
         try:
             for jobs in filter(None, rounds):
-                solvers = {job.members[0].fit.solver for job in jobs}
-                # NumPy's BLAS has threads of its own, which would fight PyTorch's for the cores.
-                threads = jobs[0].threads if solvers == {"exact"} else 1
-                # A GPU takes one stack at a time, also where a checkpoint has cut one in two.
-                workers = cores if self.device.type == "cpu" and _can_share(jobs) else 1
-                with (
-                    nullcontext() if solvers == {"gradient"} else threadpool_limits(threads, "blas")
-                ):
-                    yield from _side_by_side(jobs, stored, workers, control)
+                threads = min(job.blas_threads for job in jobs)
+                with blas.limit(limits=threads), self._workers(jobs, stored, cores) as (run, count):
+                    yield from _side_by_side(jobs, run, count, control)
         finally:
             torch.set_num_threads(cores)
 
+    @contextmanager
+    def _workers(
+        self, jobs: list[Job], stored: Callable[[Dataset], Stored], cores: int
+    ) -> Iterator[tuple[Runner, int]]:
+        """What runs a job, and how many at once."""
 
-def _can_share(jobs: list[Job]) -> bool:
-    return not any(job.members[0].fit.setup.layout.draws_for_itself for job in jobs)
+        def run(job: Job, control: Control) -> Iterator[Event]:
+            return run_job(job, stored, control)
+
+        draws_for_itself = any(job.members[0].fit.setup.layout.draws_for_itself for job in jobs)
+        # A GPU takes one stack at a time, also where a checkpoint has cut one in two.
+        cores = 1 if self.device.type != "cpu" or draws_for_itself else min(cores, len(jobs))
+        forks = forks_for([job.members for job in jobs], cores)
+        # PyTorch's threads do not survive a fork.
+        if forks == 1 or any(job.threads > 1 for job in jobs):
+            yield run, cores
+            return
+        # The forks share what is standardised before they start.
+        for fit in dict.fromkeys(member.fit for job in jobs for member in job.members):
+            stored(fit.data).for_epochs(fit.rows.scaling, fit.dtype)
+        with in_forks(run, jobs, forks) as run_in_a_fork:
+            yield run_in_a_fork, forks
 
 
-def _side_by_side(
-    jobs: list[Job], stored: Callable[[Dataset], Stored], workers: int, control: Control
-) -> Iterator[Event]:
+def _side_by_side(jobs: list[Job], run: Runner, workers: int, control: Control) -> Iterator[Event]:
     # Results must not pile up faster than they are saved.
     events: Queue[Event | Future[None]] = Queue()
     room = Semaphore(_MOST_EVENTS_WAITING)
 
     def work(job: Job) -> None:
-        for event in run_job(job, stored, control):
+        for event in run(job, control):
             while not isinstance(event, EpochReport) and not room.acquire(timeout=0.1):
                 control.check_in()
             events.put(event)

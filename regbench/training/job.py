@@ -164,3 +164,8 @@ class Member:
 class Job:
     members: tuple[Member, ...]
     threads: int = 1
+
+    @property
+    def blas_threads(self) -> int:
+        """NumPy's BLAS has threads of its own, which would fight PyTorch's for the cores."""
+        return self.threads if self.members[0].fit.solver == "exact" else 1

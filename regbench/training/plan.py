@@ -1,56 +1,88 @@
 """Cutting members into stacks, and sharing the cores out among them."""
 
 from collections.abc import Iterable, Sequence
+from math import isqrt
 
 import numpy as np
 import torch
 
 from regbench.core.grouping import group_by
+from regbench.training.forks import can_fork
 from regbench.training.job import Fit, Job, Member
 from regbench.training.optimizer import update_rules
 from regbench.training.sizing import stack_limit
 
-# Both in multiplications per step.
+# All in multiplications per step.
 WORTH_A_THREAD = 4_000_000
 WORTH_A_STACK_PER_CORE = 3_000_000
+PYTHONS_COST = 1_500_000
+FORKING_COST = 300 * PYTHONS_COST
 
 
 Rounds = list[list[Job]]
 """The jobs of a round run side by side, as far as there are cores."""
+Members = Sequence[Member]
 
 
 def plan(
-    members: Sequence[Member],
+    members: Members,
     device: torch.device,
     cores: int,
     free: int | None = None,
     apart: bool = False,
 ) -> Rounds:
-    """`free` is a GPU's memory, if it is elsewhere. Cores `apart` are in other processes."""
-    side_by_side: list[tuple[Member, ...]] = []
-    in_turn: list[tuple[Member, ...]] = []
-    for alike in group_by(members, lambda member: member.fit.shapes).values():
+    """`free` is a GPU's memory, if it is elsewhere. Cores `apart` are a cluster's workers."""
+    groups = list(group_by(members, lambda member: member.fit.shapes).values())
+    forkable = [alike for alike in groups if device.type == "cpu" and _is_forkable(alike)]
+    forks = 1 if apart else forks_for(forkable, cores)
+    # Each stack pays Python's cost again, which is only worth it for a core that would idle.
+    least_work = PYTHONS_COST if len(forkable) >= forks else PYTHONS_COST // 4
+    in_forks: list[Members] = []
+    side_by_side: list[Members] = []
+    in_turn: list[Members] = []
+    for alike in sorted(groups, key=_cost, reverse=True) if forks > 1 else groups:
         if alike[0].fit.solver == "exact":
-            in_turn.append(tuple(alike))
+            in_turn.append(alike)
             continue
         count = -(-len(alike) // stack_limit(alike[0].fit, device, free))
-        # A stack per core is fastest, unless the steps are so short that the threads would
-        # mostly wait for Python's lock.
         per_core = min(len(alike), -(-count // cores) * cores)
         can_share = device.type == "cpu" and not alike[0].fit.setup.layout.draws_for_itself
-        if apart or (can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores):
+        if forks > 1 and _is_forkable(alike):
+            per_fork = min(len(alike), -(-count // forks) * forks, _work(alike) // least_work)
+            in_forks += _cut(alike, max(count, per_fork), forks)
+        # Threads would mostly wait for Python's lock if their steps were short.
+        elif apart or (can_share and _work(alike) / per_core >= WORTH_A_STACK_PER_CORE * cores):
             side_by_side += _cut(alike, per_core, cores)
         else:
             in_turn += _cut(alike, count)
-    # Stacks that would leave cores idle go last, and share those cores out.
-    spare = len(side_by_side) % cores
-    full = len(side_by_side) - spare
-    rounds = [
-        [Job(stack) for stack in side_by_side[:full]],
-        [Job(stack, cores // spare) for stack in side_by_side[full:]],
-        *([Job(stack, min(cores, 1 + _work(stack) // WORTH_A_THREAD))] for stack in in_turn),
-    ]
+    rounds = [*_rounds(in_forks, cores), *_rounds(side_by_side, cores)]
+    rounds += [[Job(tuple(stack), _threads(stack, cores))] for stack in in_turn]
     return [jobs for jobs in rounds if jobs]
+
+
+def forks_for(stacks: Sequence[Members], cores: int) -> int:
+    """The processes that would train them soonest: they start in turn, and share the work."""
+    if not all(map(_is_forkable, stacks)):
+        return 1
+    count = min(cores, isqrt(sum(map(_cost, stacks)) // FORKING_COST))
+    return count if count > 1 and can_fork() else 1
+
+
+def _is_forkable(stack: Members) -> bool:
+    """A user's module may have files and threads of its own."""
+    return stack[0].fit.solver != "exact" and not stack[0].fit.setup.layout.is_foreign
+
+
+def _rounds(stacks: list[Members], cores: int) -> Rounds:
+    """Stacks that would leave cores idle go last and share them out, if they can use them."""
+    spare = stacks[len(stacks) - len(stacks) % cores :]
+    jobs = [Job(tuple(stack)) for stack in stacks[: len(stacks) - len(spare)]]
+    jobs += [Job(tuple(stack), _threads(stack, cores // len(spare))) for stack in spare]
+    return list(group_by(jobs, lambda job: job.threads > 1).values())
+
+
+def _threads(stack: Members, cores: int) -> int:
+    return min(cores, 1 + _work(stack) // WORTH_A_THREAD)
 
 
 def _cut(members: list[Member], count: int, at_once: int = 1) -> list[tuple[Member, ...]]:
@@ -86,5 +118,10 @@ def _methods(fit: Fit) -> tuple[str, ...]:
     return tuple(method.key for method in fit.config.regularization.active)
 
 
-def _work(members: Sequence[Member]) -> int:
+def _work(members: Members) -> int:
     return len(members) * members[0].fit.work
+
+
+def _cost(stack: Members) -> int:
+    fit = stack[0].fit
+    return fit.steps * fit.setup.epochs * (PYTHONS_COST + _work(stack))

@@ -41,6 +41,7 @@ def train(
 ) -> None:
     """Events go to the queue of that name, in pickled lists. The task's key ends them."""
     from distributed import Event, Queue, get_worker
+    from threadpoolctl import threadpool_limits
 
     if version() != expected:
         raise ValueError(
@@ -57,8 +58,10 @@ def train(
     worker, control, (dataset, stored) = get_worker(), Control(seconds), _arrived(data, device)
     queue, pause, task = Queue(name), Event(name), worker.state.tasks[worker.get_current_task()]
     waiting, due = list[Any](), monotonic() + SECONDS_BETWEEN_MESSAGES
+    stack = unpack(job, lambda: dataset)
+    threadpool_limits(stack.blas_threads, "blas")
     with _GPU if stored.is_cuda else nullcontext():
-        for event in run_job(unpack(job, lambda: dataset), lambda _: stored, control):
+        for event in run_job(stack, lambda _: stored, control):
             waiting.append(event)
             if task.state == "cancelled":
                 raise CancelledError

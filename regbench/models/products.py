@@ -1,0 +1,67 @@
+"""Matrix products for a whole stack, by whichever library is faster.
+
+On one thread that is NumPy's BLAS. It has kernels for small matrices, and uses AVX-512 on AMD's
+processors, where PyTorch's does not. Only PyTorch spreads a stack over several threads.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# In multiplications. With autograd, NumPy takes a call back into Python.
+WORTH_NUMPY, WORTH_NUMPY_WITH_AUTOGRAD = 50_000, 2_000_000
+# OpenBLAS is slow where the right factor is transposed: with a narrow left one, slower than
+# PyTorch; and with a tall one, slower than its AVX-512 kernels for small matrices are on a copy.
+_NARROW, _TALL = 16, 48
+_SMALL = 1_000_000 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 0
+
+
+def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
+    """(members, m, k) times (members, k, n)."""
+    (members, rows, inner), (member_stride, _, column_stride) = a.shape, b.stride()
+    size, is_transposed = rows * inner * b.shape[2], column_stride != 1
+    is_followed = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+    least = WORTH_NUMPY_WITH_AUTOGRAD if is_followed else WORTH_NUMPY
+    if inner == 1:
+        return a * b if plus is None else torch.addcmul(plus, a, b)
+    if members > 1 and not member_stride and a.is_contiguous():
+        # Members that are scored on the same rows make one large product.
+        result = product(a.view(1, -1, inner), b[:1]).view(members, rows, -1)
+    elif members * size < least or (is_transposed and rows < _NARROW) or not _suits_numpy(a):
+        return torch.bmm(a, b) if plus is None else torch.baddbmm(plus, a, b)
+    elif is_followed:
+        result = Product.apply(a, b)
+    else:
+        is_worth_a_copy = is_transposed and rows >= _TALL and size <= _SMALL
+        result = torch.from_numpy(
+            _matmul(a.numpy(), (b.contiguous() if is_worth_a_copy else b).numpy())
+        )
+    return result if plus is None else result.add_(plus)
+
+
+def _suits_numpy(a: Tensor) -> bool:
+    in_bf16 = a.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
+    return a.is_cpu and not in_bf16 and torch.get_num_threads() == 1
+
+
+# A member that diverges overflows, and is marked for it later.
+_matmul = np.errstate(all="ignore")(np.matmul)
+
+
+class Product(torch.autograd.Function):
+    """Each gradient is laid out as its factor is, so channels-last maps stay so."""
+
+    @staticmethod
+    def forward(context: Any, a: Tensor, b: Tensor) -> Tensor:
+        context.save_for_backward(a, b)
+        return product(a, b)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        a, b = (factor.to(slope.dtype) for factor in context.saved_tensors)
+        of_a = product(slope, b.mT) if context.needs_input_grad[0] else None
+        if not context.needs_input_grad[1]:
+            return of_a, None
+        return of_a, product(a.mT, slope) if b.stride(2) == 1 else product(slope.mT, a).mT
