@@ -9,6 +9,7 @@ import typer
 from regbench.cli import compare, diagnose, export, init, predict, report, schema, train, tune
 from regbench.cli.messages import say
 from regbench.core.errors import InputError, TrainingError
+from regbench.core.memory import spare_the_collector_to_the_end
 from regbench.core.version import __version__
 
 MOST_PROBLEMS = 30
@@ -48,6 +49,7 @@ def main() -> None:
     # The output has signs and names that a narrow encoding may lack.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    spare_the_collector_to_the_end()
     try:
         app(prog_name="regbench")
     except InputError as error:

@@ -39,3 +39,10 @@ def sparing_the_collector() -> Iterator[None]:
     finally:
         if not was_frozen:
             gc.unfreeze()
+
+
+def spare_the_collector_to_the_end() -> None:
+    """For a process that runs one command: few collections while it imports, and at its exit none
+    of what `sparing_the_collector` has set aside."""
+    gc.set_threshold(20_000)
+    gc.freeze()

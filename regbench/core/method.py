@@ -78,7 +78,8 @@ class Section(Settings, Generic[M]):
         found: list[Any] = []
         for value in self.__dict__.values():
             found.extend(value if isinstance(value, tuple) else [value])
-        return [item for item in found if isinstance(item, Method) and item.intensity]  # type: ignore[misc]
+        # Most are None, for which pydantic's `isinstance` is slow.
+        return [m for m in found if m and isinstance(m, Method) and m.intensity]  # type: ignore[misc]
 
     def written(self, defaults: bool = False) -> dict[str, Any]:
         values = {}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from regbench.analysis import comparison
 from regbench.analysis.comparison import RunPath
+from regbench.core.memory import sparing_the_collector
 from regbench.report import comparison_formats, comparison_table, findings, notebook, terminal
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Comparison(comparison.Comparison):
         return notebook.to_html(findings.topics(self))
 
 
+@sparing_the_collector()
 def compare(
     runs: RunPath | Iterable[RunPath],
     *,

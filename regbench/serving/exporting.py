@@ -15,10 +15,12 @@ import torch
 from regbench.core.errors import InputError
 from regbench.core.extras import require
 from regbench.core.files import write_output
+from regbench.core.memory import sparing_the_collector
 from regbench.serving.ensemble import Ensemble
 from regbench.serving.loading import load
 
 
+@sparing_the_collector()
 def export(
     run: str | PathLike[str],
     file: str | PathLike[str],

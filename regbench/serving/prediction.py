@@ -10,12 +10,14 @@ import pandas as pd
 import torch
 
 from regbench.config.load import Overrides
+from regbench.core.memory import sparing_the_collector
 from regbench.serving.inputs import read_inputs
 from regbench.serving.loading import load
 
 _VALUES_AT_ONCE = 2**18
 
 
+@sparing_the_collector()
 def predict(
     run: str | PathLike[str],
     data: Any,
