@@ -3,6 +3,7 @@
 import argparse
 
 import torch
+from threadpoolctl import threadpool_info
 
 from benchmarks import (
     augmentation,
@@ -43,7 +44,14 @@ device = choose_device(arguments.device)
 keep_freed_memory()
 torch.set_flush_denormal(True)
 
-print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads")
+kernels = {
+    blas.get("architecture") or blas["internal_api"]
+    for blas in threadpool_info()
+    if blas["user_api"] == "blas"
+}
+print(
+    f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads; NumPy's BLAS: {', '.join(kernels)}"
+)
 for part in arguments.parts:
     rows = PARTS[part].table(device)
     header = next(rows)

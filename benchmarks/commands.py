@@ -3,9 +3,15 @@
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 from benchmarks.scale import sweep
 from benchmarks.timing import whole_command
+from regbench.config.load import load
+from regbench.study.prepare import prepare
+from regbench.training.control import Control
+from regbench.training.execute import Local
+from regbench.training.job import Member
 
 SMALL = {
     "data": "digits",
@@ -13,6 +19,17 @@ SMALL = {
     "seeds": 3,
     "sweep": {"regularization.l2": [0, 1], "regularization.dropout": [0, 0.3]},
 }
+
+
+def training_alone(config, device):
+    """The seconds from the first stack's start to the last result, with nothing saved."""
+    fits = [fit for run in prepare(load([config], ())) for fit in run.fits]
+    pairs = ((fit, seed) for fit in fits for seed in fit.config.seeds)
+    rounds = Local(device).plan([Member(ticket, *pair) for ticket, pair in enumerate(pairs)])
+    start = perf_counter()
+    for _ in Local(device).run(rounds, Control()):
+        pass
+    return perf_counter() - start
 
 
 def table(device):
@@ -32,6 +49,9 @@ def table(device):
             "`train` 4 settings × 3 seeds on `digits` for 30 epochs, then `compare`": study,
             "`train` 1,000 runs of 3 seeds on `wine`": seconds(
                 *train, many, many.with_suffix(".yaml"), repeats=1
+            ),
+            "of which training the stacks, by itself": training_alone(
+                sweep(1000) | {"seeds": 3}, device
             ),
             "`compare` 10 runs": seconds("compare", *sorted(many.iterdir())[:10]),
             "`compare` 1,000 runs": seconds("compare", many),

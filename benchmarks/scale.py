@@ -42,5 +42,5 @@ def table(device):
         for name, config, *arguments in alike:
             seconds, peak = train_command(config, device, *arguments)
             ratio = f"{seconds / before:.2f}×" if before else ""
-            yield name, f"{seconds:.1f}", ratio, "" if "cluster" in name else f"{peak:,.0f}"
+            yield name, f"{seconds:.1f}", ratio, f"{peak:,.0f}"
             before = seconds

@@ -34,12 +34,25 @@ class Timed(NamedTuple):
 ALLOCATOR = {"MALLOC_TOP_PAD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
-# A child's peak memory starts at its parent's, so a small process stands between the two.
+# A child's peak memory starts at its parent's, so a small process stands between the two. It adds
+# the most that the command's own children held of memory that they did not share.
 LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run([sys.executable, *sys.argv[1:]], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+import contextlib, psutil, resource, subprocess, sys, threading, time
+start, private = time.perf_counter(), [0]
+command = subprocess.Popen([sys.executable, *sys.argv[1:]])
+
+def watch():
+    while True:
+        time.sleep(0.5)
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process(command.pid).children(recursive=True)
+            private.append(sum(child.memory_full_info().uss for child in children))
+
+threading.Thread(target=watch, daemon=True).start()
+if command.wait():
+    sys.exit(1)
+largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**10
+print(time.perf_counter() - start, largest + max(private) / 2**20)
 """
 
 
@@ -110,10 +123,12 @@ def rows_of(source):
 
 
 def matmul_limit(study, device):
-    """The ms that a model's products in an epoch would take at the rate of one large product."""
+    """The ms that a model's products in an epoch would take at the rate of one large product, by
+    the faster of PyTorch and NumPy."""
     square, times = torch.randn((8192 if device.type == "cuda" else 1536,) * 2, device=device), []
-    for _ in range(5):
-        start = perf_counter()
-        (square @ square)[0, 0].item()
-        times.append(perf_counter() - start)
+    for matrix in [square] if square.is_cuda else [square, square.numpy()]:
+        for _ in range(8):
+            start = perf_counter()
+            (matrix @ matrix)[0, 0].item()
+            times.append(perf_counter() - start)
     return 1000 * study.multiplications(rows_of(study.source)) * min(times) / len(square) ** 3

@@ -10,7 +10,7 @@ from test_stacks import DIGITS, SETTINGS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from regbench.models import products
+from regbench.models import layers, products
 from regbench.training import sizing
 from regbench.training.graphs import Graphs
 from regbench.training.stack import Stack
@@ -61,8 +61,9 @@ def assert_replay_equals_running(stack, monkeypatch, epochs=4):
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr(sizing, "MAX_BLOCK_STEPS", 2)
     monkeypatch.setattr(Recording, "replays", 0)
-    # As on a GPU, every product is PyTorch's.
-    monkeypatch.setattr(products, "_suits_numpy", lambda _: False)
+    # As on a GPU, NumPy has no part in a step.
+    for module in (layers, products):
+        monkeypatch.setattr(module, "suits_numpy", lambda _: False)
     eager, replayed = (Stack.start(stack, stored(stack)) for _ in range(2))
     replayed._graphs = Graphs()
     for epoch in range(1, epochs + 1):

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from regbench.models import products
+from regbench.models.layers import ACTIVATIONS
 from regbench.models.products import product
 
 
@@ -59,3 +60,10 @@ def test_autocast_still_lowers_the_precision():
         result = products.Product.apply(a, a)
     result.sum().backward()
     assert result.dtype == torch.bfloat16 and (a.grad == 40).all()
+
+
+def test_tanh_is_pytorchs_at_its_extremes_too():
+    x = torch.tensor([-torch.inf, -30, -1e-30, 0, 1e-4, 0.5, 1e38, torch.nan]).repeat(20)
+    torch.testing.assert_close(
+        ACTIVATIONS["tanh"](x.clone()), x.tanh(), rtol=1e-6, atol=0, equal_nan=True
+    )

@@ -9,6 +9,7 @@ import pytest
 import torch
 from helpers import SMALL, assert_same, members, stored, train, train_one
 
+from regbench.models.layers import ACTIVATIONS
 from regbench.training import inputs, optimizer, sizing
 from regbench.training.cluster.shipping import pack, unpack
 from regbench.training.control import Control
@@ -55,13 +56,19 @@ def test_a_call_for_each_rule_equals_broadcasting_the_rules(kind, monkeypatch):
         assert_same(first, second)
 
 
-def test_the_written_out_backward_pass_equals_autograd():
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_written_out_backward_pass_equals_autograd(activation):
     masks = {
         "dropout": {"input": 0.1, "hidden": [0.4, 0]},
         "gaussian_dropout": [0.6, 0],
         "sam": 0.1,
     }
-    one, needs_autograd = members({"regularization": masks}, {"regularization.dropconnect": 0.2})
+    one, needs_autograd = members(
+        *(
+            {"model.activation": activation, "regularization": methods}
+            for methods in (masks, {"dropconnect": 0.2})
+        )
+    )
     assert Stack.start([one], stored([one]))._perceptron
     assert not Stack.start([one, needs_autograd], stored([one]))._perceptron
     assert_same(*train([one]), train([one, needs_autograd])[0])

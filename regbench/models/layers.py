@@ -9,19 +9,23 @@ per member.
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from regbench.models.network import TrainingPass
-from regbench.models.products import Product, product
+from regbench.models.products import Product, product, suits_numpy
 
 Activation = Literal["relu", "leaky_relu", "gelu", "silu", "elu", "tanh", "sigmoid"]
 Norm = Literal["batch", "layer"]
 
 
 def _tanh(x: Tensor) -> Tensor:
-    """On a CPU the sigmoid's kernel is much faster, and float64 has digits to spare."""
+    """PyTorch's is slow on a CPU. In float64 there are digits to spare for a detour."""
+    if not x.requires_grad and suits_numpy(x):
+        np.tanh(values := x.numpy(), out=values)
+        return x
     if x.is_cuda or x.dtype != torch.float64:
         return x.tanh_()
     return x.mul_(2).sigmoid_().mul(2).sub_(1)

@@ -17,8 +17,7 @@ class Mlp(BuiltIn):
     """Above 1, the inputs are the monomials up to that degree."""
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Chain:
-        is_plain = self.activation == "relu" and not self.norm
-        chain = self._start((prod(shape),), Perceptron if is_plain else Chain)
+        chain = self._start((prod(shape),), Chain if self.norm else Perceptron)
         chain.hidden(self.hidden)
         chain.dense("output", outputs)
         return chain

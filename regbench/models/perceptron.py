@@ -1,4 +1,4 @@
-"""Dense ReLU networks, whose backward pass is short enough to write out."""
+"""Dense networks without norms, whose backward pass is short enough to write out."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,13 +8,24 @@ from torch import Tensor
 from regbench.core.setup import Site
 from regbench.models import layers
 from regbench.models.chain import Chain
+from regbench.models.layers import Activation
 from regbench.models.network import Weights
 from regbench.models.products import product
 
 Mask = Callable[[Sequence[int], Site], Tensor | None]
 """From the shape of one member's activations at a site to fresh factors for them, if any."""
 
-_where_positive = torch.ops.aten.threshold_backward.grad_input
+_aten = torch.ops.aten
+_BACKWARD: dict[Activation, Callable[[Tensor, Tensor], Tensor]] = {
+    "relu": lambda slope, x: _aten.threshold_backward.grad_input(slope, x, 0, grad_input=slope),
+    "leaky_relu": lambda slope, x: _aten.leaky_relu_backward.default(slope, x, 0.01, True),
+    "gelu": _aten.gelu_backward.default,
+    "silu": _aten.silu_backward.default,
+    "elu": lambda slope, x: _aten.elu_backward.default(slope, 1, 1, 1, True, x),
+    "tanh": _aten.tanh_backward.default,
+    "sigmoid": _aten.sigmoid_backward.default,
+}
+"""From the slope after an activation, and its argument as it left it, to the slope before."""
 
 
 class Perceptron(Chain):
@@ -31,26 +42,29 @@ class Perceptron(Chain):
         x = x.flatten(2).mT
         if (factors := mask(x.shape[1:], first_site)) is not None:
             x = factors.mul_(x)
-        inputs, gates = [x], []
+        inputs, ways_back = [x], []
         for (weight, bias), site in zip(hidden, sites, strict=True):
             x = layers.dense(x, weights[weight], weights[bias])
-            gate = mask(x.shape[1:], site)
-            if gate is None:
-                x.relu_()
-            else:
-                x.mul_(_where_positive(gate, x, 0, grad_input=gate))
+            x, back = self._activated(x, mask(x.shape[1:], site))
             inputs.append(x)
-            gates.append(gate)
+            ways_back.append(back)
 
         slope = slope_of(layers.dense(x, weights[last[0]], weights[last[1]]))
         gradients = dict.fromkeys(names, slope)
         for weight, bias in (last, *reversed(hidden)):
-            x = inputs.pop()
-            gradients[weight], gradients[bias] = product(slope, x.mT), slope.sum(dim=2)
-            if gates:
-                slope = product(weights[weight].mT, slope)
-                if (gate := gates.pop()) is None:
-                    _where_positive(slope, x, 0, grad_input=slope)
-                else:
-                    slope.mul_(gate)
+            gradients[weight], gradients[bias] = product(slope, inputs.pop().mT), slope.sum(dim=2)
+            if ways_back:
+                slope = ways_back.pop()(product(weights[weight].mT, slope))
         return gradients
+
+    def _activated(
+        self, x: Tensor, factors: Tensor | None
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """And what takes a slope back through the factors and the activation."""
+        forward, backward = layers.ACTIVATIONS[self._activation], _BACKWARD[self._activation]
+        if factors is None:
+            return forward(x), lambda slope: backward(slope, x)
+        if self._activation == "relu":
+            gate = backward(factors, x)
+            return x.mul_(gate), lambda slope: slope.mul_(gate)
+        return forward(x) * factors, lambda slope: backward(slope.mul_(factors), x)

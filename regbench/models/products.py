@@ -29,7 +29,7 @@ def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
     if members > 1 and not member_stride and a.is_contiguous():
         # Members that are scored on the same rows make one large product.
         result = product(a.view(1, -1, inner), b[:1]).view(members, rows, -1)
-    elif members * size < least or (is_transposed and rows < _NARROW) or not _suits_numpy(a):
+    elif members * size < least or (is_transposed and rows < _NARROW) or not suits_numpy(a):
         return torch.bmm(a, b) if plus is None else torch.baddbmm(plus, a, b)
     elif is_followed:
         result = Product.apply(a, b)
@@ -41,7 +41,7 @@ def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
     return result if plus is None else result.add_(plus)
 
 
-def _suits_numpy(a: Tensor) -> bool:
+def suits_numpy(a: Tensor) -> bool:
     in_bf16 = a.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
     return a.is_cpu and not in_bf16 and torch.get_num_threads() == 1
 
