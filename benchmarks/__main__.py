@@ -44,14 +44,8 @@ device = choose_device(arguments.device)
 keep_freed_memory()
 torch.set_flush_denormal(True)
 
-kernels = {
-    blas.get("architecture") or blas["internal_api"]
-    for blas in threadpool_info()
-    if blas["user_api"] == "blas"
-}
-print(
-    f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads; NumPy's BLAS: {', '.join(kernels)}"
-)
+blas = {p.get("architecture", p["prefix"]) for p in threadpool_info() if p["user_api"] == "blas"}
+print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads, BLAS:", *blas)
 for part in arguments.parts:
     rows = PARTS[part].table(device)
     header = next(rows)

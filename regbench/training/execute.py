@@ -24,6 +24,7 @@ from regbench.training.plan import Rounds, forks_for, plan
 from regbench.training.recovery import run_job
 
 _MOST_EVENTS_WAITING = 8
+_OMP_PAUSE_SOFT = 1
 Events = Generator[Event, None, None]
 """In the caller's thread. Closing it cancels."""
 
@@ -55,9 +56,11 @@ class Local:
     def run(self, rounds: Rounds, control: Control) -> Events:
         cores, stored = torch.get_num_threads(), cache(partial(Stored, device=self.device))
         keep_freed_memory()
-        blas = ThreadpoolController().select(user_api="blas")
+        pools = ThreadpoolController()
+        blas = pools.select(user_api="blas")
         try:
             for jobs in filter(None, rounds):
+                _dismiss_own_threads(pools)
                 threads = min(job.blas_threads for job in jobs)
                 with blas.limit(limits=threads), self._workers(jobs, stored, cores) as (run, count):
                     yield from _side_by_side(jobs, run, count, control)
@@ -86,6 +89,14 @@ class Local:
             stored(fit.data).for_epochs(fit.rows.scaling, fit.dtype)
         with in_forks(run, jobs, forks) as run_in_a_fork:
             yield run_in_a_fork, forks
+
+
+def _dismiss_own_threads(pools: ThreadpoolController) -> None:
+    """Those that PyTorch has started for the caller; they come back when needed. Beside a job's
+    they would outnumber the cores, and GNU OpenMP then sleeps after every kernel."""
+    for library in pools.select(prefix="libgomp").lib_controllers:
+        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):
+            pause(_OMP_PAUSE_SOFT)
 
 
 def _side_by_side(jobs: list[Job], run: Runner, workers: int, control: Control) -> Iterator[Event]:
