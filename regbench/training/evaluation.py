@@ -28,24 +28,29 @@ class Evaluator:
         """`ranked` asks for the classes' chances too."""
         fit, inputs = self._fit, self._inputs
         chunk = evaluation_rows(fit, _members(weights), inputs.stored.device)
-        pieces = inputs.index(rows).split(chunk)
-        outputs = torch.cat([self._forward(weights, piece, None) for piece in pieces], dim=2)
-        target = fit.rows.y[rows]
-        y = inputs.index(target)
-        known: dict[str, Any] = {"rows": rows, "target": target}
+        known: dict[str, Any] = {"rows": rows, "target": fit.rows.y[rows]}
         if fit.rows.units is not None:
             known["units"] = fit.rows.units[rows]
-        if fit.data.classes:
-            chosen = outputs.log_softmax(dim=1).gather(1, y.expand(len(outputs), 1, -1))
-            found = {"loss": -chosen[:, 0], "prediction": outputs.max(dim=1).indices.int()}
-            if ranked:
-                # In float32, confident rows would all tie at a chance of 1.
-                found["log_chances"] = outputs.double().log_softmax(dim=1)
-        else:
-            scaling = fit.rows.scaling
+        pieces = (inputs.index(values).split(chunk) for values in (rows, known["target"]))
+        scored = [
+            self._score(self._forward(weights, piece, None), y, ranked)
+            for piece, y in zip(*pieces, strict=True)
+        ]
+        for name in scored[0]:
+            known[name] = torch.cat([piece[name] for piece in scored], dim=-1).cpu().numpy()
+        return Outcome(**known)
+
+    def _score(self, outputs: Tensor, y: Tensor, ranked: bool) -> dict[str, Tensor]:
+        if not self._fit.data.classes:
+            scaling = self._fit.rows.scaling
             prediction = outputs[:, 0].double() * scaling.target_sd + scaling.target_mean
-            found = {"loss": (prediction - y).square() / 2, "prediction": prediction}
-        return Outcome(**known, **{name: tensor.cpu().numpy() for name, tensor in found.items()})
+            return {"loss": (prediction - y).square() / 2, "prediction": prediction}
+        chosen = outputs.log_softmax(dim=1).gather(1, y.expand(len(outputs), 1, -1))
+        found = {"loss": -chosen[:, 0], "prediction": outputs.max(dim=1).indices.int()}
+        if ranked:
+            # In float32, confident rows would all tie at a chance of 1.
+            found["log_chances"] = outputs.double().log_softmax(dim=1)
+        return found
 
     @torch.no_grad()
     def with_fresh_statistics(self, weights: Weights, epoch: int, stream: Stream) -> Weights:
