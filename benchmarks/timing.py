@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 import regbench
+from benchmarks.repeats import typical
 from benchmarks.study import Rows
 from regbench.config.data import Data
 from regbench.data.source import Sources
@@ -85,7 +86,7 @@ def time_config(config, device):
 def time_regbench(config, device):
     """After a short first call, which pays for the imports."""
     time_config(config | {"seeds": 1, "training": config["training"] | {"epochs": 1}}, device)
-    return time_config(config, device)
+    return typical(lambda: time_config(config, device))
 
 
 def train_command(config, device, flags=(), environment=None):

@@ -9,6 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
+from benchmarks.repeats import typical
 from benchmarks.study import Rows, Study
 
 FEWEST_SECONDS = 5
@@ -41,6 +42,6 @@ if not peer.AT_ONCE:
     # The time per model does not depend on their number, so a few, spread over the grid, will do.
     enough = max(1, round(1000 * FEWEST_SECONDS / (first_ms * study.epochs)))
     members = study.members[:: max(1, len(study.members) // enough)]
-ms, error = timed(members, study.epochs, best)
+ms, error = typical(lambda: timed(members, study.epochs, best))
 warm_up = first_ms * (len(members) if peer.AT_ONCE else 1) / 1000
 print(json.dumps([ms, error, perf_counter() - ready + warm_up]))
