@@ -141,3 +141,10 @@ def test_signals(number, write):
         assert parent.returncode == 128 + number
         assert len(list(Path("runs").glob(".checkpoint*.safetensors"))) == 2
     assert len(cli("train", config, "--set", "training.epochs=1").stdout.split()) == 2
+
+
+def test_heavy_stacks_share_the_spare_cores_and_light_ones_take_one_each():
+    light = {"training.epochs": 5000, "sweep": {"model.hidden": [[4], [5], [6]]}}
+    stack = members(light, {"model.hidden": [1500, 1500], "seeds": 2})
+    rounds = plan.plan(stack, HERE.device, cores=16)
+    assert [[job.threads for job in jobs] for jobs in rounds] == [[1, 1, 1], [8, 8]]

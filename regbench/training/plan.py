@@ -12,7 +12,7 @@ from regbench.training.job import Fit, Job, Member
 from regbench.training.optimizer import update_rules
 from regbench.training.sizing import stack_limit
 
-# All in multiplications per step.
+# All in multiplications of a forward pass, and but for the last, per step.
 WORTH_A_THREAD = 4_000_000
 WORTH_A_STACK_PER_CORE = 3_000_000
 PYTHONS_COST = 1_500_000
@@ -74,11 +74,16 @@ def _is_forkable(stack: Members) -> bool:
 
 
 def _rounds(stacks: list[Members], cores: int) -> Rounds:
-    """Stacks that would leave cores idle go last and share them out, if they can use them."""
+    """Stacks that would leave cores idle go last and share them out, if they are heavy enough to
+    make up for the wait."""
     spare = stacks[len(stacks) - len(stacks) % cores :]
-    jobs = [Job(tuple(stack)) for stack in stacks[: len(stacks) - len(spare)]]
-    jobs += [Job(tuple(stack), _threads(stack, cores // len(spare))) for stack in spare]
-    return list(group_by(jobs, lambda job: job.threads > 1).values())
+    last = [stack for stack in spare if _work(stack) >= 3 * WORTH_A_THREAD]
+    threads = max((_threads(stack, cores // len(last)) for stack in last), default=1)
+    last = last if threads > 1 else []
+    return [
+        [Job(tuple(stack)) for stack in stacks if stack not in last],
+        [Job(tuple(stack), threads) for stack in last],
+    ]
 
 
 def _threads(stack: Members, cores: int) -> int:
