@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 
 import yaml
@@ -22,7 +23,7 @@ WORKS = {
         "model": {"hidden": [64, 64]},
         "seeds": 32,
         "batch": 32,
-        "epochs": 12,
+        "epochs": 40,
     },
     "MNIST MLP": {"data": "mnist_5k", "model": {"hidden": [256]}, "seeds": 2, "batch": 128},
     "ResNet-8": {
@@ -35,7 +36,7 @@ WORKS = {
 
 
 def epoch_seconds(work, changes, device):
-    """The quickest epoch of one stack's first member, or None if the method cannot act."""
+    """The median epoch of one stack's first member, or None if the method cannot act."""
     training = {"batch_size": work["batch"], "epochs": work.get("epochs", 4)}
     config = {key: work[key] for key in ("data", "model", "seeds")} | {"training": training}
     if "early_stopping" in changes:
@@ -52,7 +53,7 @@ def epoch_seconds(work, changes, device):
         if isinstance(event, EpochReport) and 0 in event.members
     ]
     # The last epoch also gives the final scores.
-    return min(later - earlier for earlier, later in pairwise(ends[:-1]))
+    return median(later - earlier for earlier, later in pairwise(ends[:-1]))
 
 
 def cost(work, changes, device):

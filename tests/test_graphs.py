@@ -10,7 +10,7 @@ from test_stacks import DIGITS, SETTINGS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from regbench.models import layers, products
+from regbench.models import products
 from regbench.training import sizing
 from regbench.training.graphs import Graphs
 from regbench.training.stack import Stack
@@ -62,8 +62,7 @@ def assert_replay_equals_running(stack, monkeypatch, epochs=4):
     monkeypatch.setattr(sizing, "MAX_BLOCK_STEPS", 2)
     monkeypatch.setattr(Recording, "replays", 0)
     # As on a GPU, NumPy has no part in a step.
-    for module in (layers, products):
-        monkeypatch.setattr(module, "suits_numpy", lambda _: False)
+    monkeypatch.setattr(products, "NUMPY_IS_FASTER", False)
     eager, replayed = (Stack.start(stack, stored(stack)) for _ in range(2))
     replayed._graphs = Graphs()
     for epoch in range(1, epochs + 1):

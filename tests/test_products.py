@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from helpers import assert_same, members, tiny_images, train
 
 from regbench.models import products
 from regbench.models.layers import ACTIVATIONS
@@ -11,6 +12,7 @@ from regbench.models.products import product
 
 @pytest.fixture(autouse=True)
 def numpy_wherever_it_can(monkeypatch):
+    monkeypatch.setattr(products, "NUMPY_IS_FASTER", True)
     monkeypatch.setattr(products, "WORTH_NUMPY", 0)
     monkeypatch.setattr(products, "WORTH_NUMPY_WITH_AUTOGRAD", 0)
     threads = torch.get_num_threads()
@@ -67,3 +69,19 @@ def test_tanh_is_pytorchs_at_its_extremes_too():
     torch.testing.assert_close(
         ACTIVATIONS["tanh"](x.clone()), x.tanh(), rtol=1e-6, atol=0, equal_nan=True
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"hidden": [50, 20], "activation": "tanh"},
+        {"hidden": [50, 20], "norm": "batch"},
+        {"kind": "cnn", "channels": [4], "hidden": [20]},
+    ],
+)
+def test_both_libraries_train_the_same_model(model, monkeypatch):
+    stack = members({"model": model, "seeds": 2}, data=tiny_images())
+    by_numpy = train(stack)
+    monkeypatch.setattr(products, "NUMPY_IS_FASTER", False)
+    for pair in zip(by_numpy, train(stack), strict=True):
+        assert_same(*pair)

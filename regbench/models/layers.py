@@ -28,7 +28,9 @@ def _tanh(x: Tensor) -> Tensor:
         return x
     if x.is_cuda or x.dtype != torch.float64:
         return x.tanh_()
-    return x.mul_(2).sigmoid_().mul(2).sub_(1)
+    # Autograd needs the sigmoid to stay in x, and the written-out backward pass needs the result.
+    x = x.mul_(2).sigmoid_()
+    return (x.mul(2) if x.requires_grad else x.mul_(2)).sub_(1)
 
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {

@@ -1,7 +1,7 @@
 """Matrix products for a whole stack, by whichever library is faster.
 
-On one thread that is NumPy's BLAS. It has kernels for small matrices, and uses AVX-512 on AMD's
-processors, where PyTorch's does not. Only PyTorch spreads a stack over several threads.
+That is PyTorch, but for one thread of an AMD processor with AVX-512: NumPy's BLAS uses those
+instructions there, and PyTorch's does not.
 """
 
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_CPU = torch.cpu.get_capabilities()
+NUMPY_IS_FASTER = "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
 # In multiplications. With autograd, NumPy takes a call back into Python.
 WORTH_NUMPY, WORTH_NUMPY_WITH_AUTOGRAD = 50_000, 2_000_000
 # OpenBLAS is slow where the right factor is transposed: with a narrow left one, slower than
-# PyTorch; and with a tall one, slower than its AVX-512 kernels for small matrices are on a copy.
-_NARROW, _TALL = 16, 48
-_SMALL = 1_000_000 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 0
+# PyTorch; and with a tall one, slower than its kernels for small matrices are on a copy.
+_NARROW, _TALL, _SMALL = 16, 48, 1_000_000
 
 
 def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
@@ -42,8 +43,9 @@ def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
 
 
 def suits_numpy(a: Tensor) -> bool:
-    in_bf16 = a.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
-    return a.is_cpu and not in_bf16 and torch.get_num_threads() == 1
+    if not (NUMPY_IS_FASTER and a.is_cpu and torch.get_num_threads() == 1):
+        return False
+    return a.dtype != torch.bfloat16 and not torch.is_autocast_enabled("cpu")
 
 
 # A member that diverges overflows, and is marked for it later.
