@@ -34,7 +34,7 @@ def table(device):
                 {"REGBENCH_CHECKPOINT_SECONDS": "1e9"},
             ),
             ("with checkpoints", LONG),
-            ("with checkpoints, on --cluster local", LONG, ("--cluster", "local")),
+            ("with checkpoints, on `--cluster local`", LONG, ("--cluster", "local")),
         ],
     ]
     for alike in studies:
