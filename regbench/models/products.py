@@ -21,25 +21,32 @@ _NARROW, _TALL, _SMALL = 16, 48, 1_000_000
 
 def product(a: Tensor, b: Tensor, plus: Tensor | None = None) -> Tensor:
     """(members, m, k) times (members, k, n)."""
-    (members, rows, inner), (member_stride, _, column_stride) = a.shape, b.stride()
-    size, is_transposed = rows * inner * b.shape[2], column_stride != 1
-    is_followed = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    least = WORTH_NUMPY_WITH_AUTOGRAD if is_followed else WORTH_NUMPY
+    members, rows, inner = a.shape
     if inner == 1:
         return a * b if plus is None else torch.addcmul(plus, a, b)
-    if members > 1 and not member_stride and a.is_contiguous():
+    if members > 1 and not b.stride(0) and a.is_contiguous():
         # Members that are scored on the same rows make one large product.
         result = product(a.view(1, -1, inner), b[:1]).view(members, rows, -1)
-    elif members * size < least or (is_transposed and rows < _NARROW) or not suits_numpy(a):
-        return torch.bmm(a, b) if plus is None else torch.baddbmm(plus, a, b)
-    elif is_followed:
-        result = Product.apply(a, b)
+    elif suits_numpy(a) and (by_numpy := _by_numpy(a, b)) is not None:
+        result = by_numpy
     else:
-        is_worth_a_copy = is_transposed and rows >= _TALL and size <= _SMALL
-        result = torch.from_numpy(
-            _matmul(a.numpy(), (b.contiguous() if is_worth_a_copy else b).numpy())
-        )
+        return torch.bmm(a, b) if plus is None else torch.baddbmm(plus, a, b)
     return result if plus is None else result.add_(plus)
+
+
+def _by_numpy(a: Tensor, b: Tensor) -> Tensor | None:
+    """None for shapes at which it is slower."""
+    members, rows, inner = a.shape
+    size, is_transposed = rows * inner * b.shape[2], b.stride(2) != 1
+    is_followed = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+    least = WORTH_NUMPY_WITH_AUTOGRAD if is_followed else WORTH_NUMPY
+    if members * size < least or (is_transposed and rows < _NARROW):
+        return None
+    if is_followed:
+        return Product.apply(a, b)
+    if is_transposed and rows >= _TALL and size <= _SMALL:
+        b = b.contiguous()
+    return torch.from_numpy(_matmul(a.numpy(), b.numpy()))
 
 
 def suits_numpy(a: Tensor) -> bool:

@@ -49,9 +49,12 @@ class Optimizer:
         if not state:
             state["steps"] = like.new_zeros(len(fits), dtype=torch.float32)
             state |= {f"{kind} {n}": torch.zeros_like(weights[n]) for kind in kinds for n in names}
-        self._count = state["steps"][0]
+        self._count, self._one = state["steps"][0], state["steps"].new_ones(())
         # Rates live on the device, so that a CUDA graph follows the schedule.
         self._lr = like.new_zeros(len(fits), dtype=torch.float32 if like.is_cuda else torch.float64)
+        self._rates = like.new_zeros(len(fits))
+        """The same, in the weights' precision."""
+        self._rates_across = [across(self._rates, weight) for weight in self._weights]
         self._momentum = like.new_tensor([fit.config.training.momentum for fit in fits])
         limits = [fit.config.training.clip_norm or torch.inf for fit in fits]
         self._clip = like.new_tensor(limits) if min(limits) < torch.inf else None
@@ -75,6 +78,7 @@ class Optimizer:
     def start_epoch(self, epoch: int) -> None:
         rates = [fit.config.training.lr_at(epoch) * _stride(fit) for fit in self._fits]
         self._lr.copy_(torch.tensor(rates, dtype=self._lr.dtype))
+        self._rates.copy_(self._lr)
 
     def step(self, gradients: Sequence[Tensor]) -> None:
         """Takes the data loss's gradients, in the layout's order, and may overwrite them."""
@@ -85,16 +89,16 @@ class Optimizer:
                 gradient.mul_(across(scale, gradient))
         for index, penalty in self._coupled.items():
             gradients[index].addcmul_(self._weights[index], penalty)
-        self._state["steps"].add_(1)
+        self._state["steps"].add_(self._one)
         self._kernels(gradients)
-        for index, move in enumerate(self._moves):
-            if index in self._decoupled:
-                move.addcmul_(self._weights[index], self._decoupled[index], value=-1)
-            self._weights[index].addcmul_(move, across(self._lr.to(move.dtype), move))
-            move.zero_()
+        for index, decay in self._decoupled.items():
+            self._moves[index].addcmul_(self._weights[index], decay, value=-1)
+        if self._moves:
+            torch._foreach_addcmul_(self._weights, self._moves, self._rates_across)
+            torch._foreach_zero_(self._moves)
 
     def step_size(self, name: str, times: Tensor) -> Tensor:
-        scaled = times * across(self._lr.to(times.dtype), times)
+        scaled = times * across(self._rates, times)
         if self._kind == "sgd":
             return scaled / across(1 - self._momentum, times)
         # lr / (√v̂ + ε), with v̂'s correction moved onto the small factors.
