@@ -98,6 +98,14 @@ def train_command(config, device, flags=(), environment=None):
 
 
 def time_peer(peer, study, device):
+    """JAX's short steps are at times much slower for a whole process, so it gets its best of
+    three."""
+    first = _time_process(peer, study, device)
+    again = 2 if peer == "jax_vmap" and first.cold_seconds < 30 else 0
+    return min([first, *(_time_process(peer, study, device) for _ in range(again))])
+
+
+def _time_process(peer, study, device):
     """In a process of its own. The cold start is that process, with the whole study at the steady
     rate in place of what it timed."""
     with TemporaryDirectory() as folder:
